@@ -1,0 +1,140 @@
+//! Text to ids. Each piece takes the cheapest road: one whole token, the cache, or merging.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::Id;
+use crate::cache::Cache;
+use crate::merge::{Merger, Rules, windows};
+use crate::split::Splitter;
+use crate::whole::WholeTokens;
+
+pub struct Encoder {
+    splitter: Arc<Splitter>,
+    rules: Rules,
+    whole: WholeTokens,
+    token_lens: Vec<u32>,
+    longest_token: usize,
+    cache: Cache,
+    hits: AtomicU64,
+    misses: AtomicU64,
+}
+
+impl Encoder {
+    pub fn new(
+        splitter: Arc<Splitter>,
+        tokens: &[&[u8]],
+        byte_ids: [Id; 256],
+        merges: &[[Id; 3]],
+        whole_pieces: bool,
+        cache_bytes: usize,
+    ) -> Self {
+        let mut rules = Rules::new(byte_ids, merges.len());
+        for (priority, &[left, right, product]) in (0..).zip(merges) {
+            rules.insert(left, right, priority, product);
+        }
+        // Unless the model asks for it, taking a piece whole is only a shortcut, and is right
+        // only for a token that merging would have made of those bytes.
+        let (mut merger, mut ids) = (Merger::default(), Vec::new());
+        let mut merges_to = |token: &[u8], id| {
+            ids.clear();
+            merger.merge(&rules, token, &mut ids);
+            ids == [id]
+        };
+        let mut whole = WholeTokens::with_capacity(tokens.len());
+        for (id, token) in (0..).zip(tokens).filter(|(_, token)| !token.is_empty()) {
+            if whole_pieces || (token.len() <= windows::WINDOW && merges_to(token, id)) {
+                whole.insert(token, id);
+            }
+        }
+        Self {
+            splitter,
+            rules,
+            whole,
+            token_lens: tokens.iter().map(|token| token.len() as u32).collect(),
+            longest_token: tokens.iter().map(|token| token.len()).max().unwrap_or(1),
+            cache: Cache::new(cache_bytes),
+            hits: AtomicU64::new(0),
+            misses: AtomicU64::new(0),
+        }
+    }
+
+    pub fn worker(&self) -> Worker<'_> {
+        Worker { encoder: self, merger: Merger::default(), pieces: 0, misses: 0 }
+    }
+
+    /// Hits, misses, evictions and bytes. A hit is a piece that needed no merging.
+    pub fn cache_stats(&self) -> (u64, u64, u64, usize) {
+        let (evictions, bytes) = self.cache.usage();
+        (self.hits.load(Relaxed), self.misses.load(Relaxed), evictions, bytes)
+    }
+}
+
+/// One thread's use of an encoder. It keeps its own tallies, to stay off the shared counters.
+pub struct Worker<'a> {
+    encoder: &'a Encoder,
+    merger: Merger,
+    pieces: u64,
+    misses: u64,
+}
+
+impl Worker<'_> {
+    /// Appends the ids of `text`.
+    pub fn encode(&mut self, text: &str, out: &mut Vec<Id>) {
+        let Encoder { splitter, whole, .. } = self.encoder;
+        for piece in splitter.pieces(text) {
+            self.pieces += 1;
+            match whole.get(text.as_bytes(), piece.clone()) {
+                Some(id) => out.push(id),
+                None => self.encode_piece(&text.as_bytes()[piece], out),
+            }
+        }
+    }
+
+    /// The number of ids in `text`, or `ceiling` as soon as there are sure to be that many.
+    pub fn count(&mut self, text: &str, ceiling: usize) -> usize {
+        let Encoder { splitter, whole, longest_token, .. } = self.encoder;
+        if text.len() / longest_token >= ceiling {
+            return ceiling;
+        }
+        let (mut count, mut ids) = (0, Vec::new());
+        for piece in splitter.pieces(text) {
+            self.pieces += 1;
+            if whole.get(text.as_bytes(), piece.clone()).is_some() {
+                count += 1;
+            } else {
+                ids.clear();
+                self.encode_piece(&text.as_bytes()[piece], &mut ids);
+                count += ids.len();
+            }
+            if count >= ceiling {
+                return ceiling;
+            }
+        }
+        count
+    }
+
+    /// Kept out of line so that the loops above stay small.
+    #[inline(never)]
+    fn encode_piece(&mut self, piece: &[u8], out: &mut Vec<Id>) {
+        let Encoder { rules, token_lens, cache, .. } = self.encoder;
+        let hit = cache.fetch(piece, out, |out| {
+            if piece.len() <= windows::WINDOW {
+                self.merger.merge(rules, piece, out);
+            } else {
+                let token_len = |id| token_lens[id as usize] as usize;
+                windows::merge(&mut self.merger, rules, token_len, piece, out);
+            }
+        });
+        self.misses += u64::from(!hit);
+    }
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        if self.encoder.cache.is_on() {
+            self.encoder.hits.fetch_add(self.pieces - self.misses, Relaxed);
+            self.encoder.misses.fetch_add(self.misses, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Reads the character classes of UTF-8 text by byte position.
+
+use super::Classes;
+
+// These bits are those of `CharClass` in `tokenwell/split/classes.py`.
+pub const UPPER: u8 = 1;
+pub const LOWER: u8 = 2;
+pub const CASELESS: u8 = 4;
+pub const MARK: u8 = 8;
+pub const NUMBER: u8 = 16;
+pub const SPACE: u8 = 32;
+const OTHER: u8 = 64;
+
+/// `\p{L}`
+pub const LETTER: u8 = UPPER | LOWER | CASELESS;
+/// `[^\s\p{L}\p{N}]`
+pub const SYMBOL: u8 = MARK | OTHER;
+
+pub struct Scanner<'a> {
+    pub bytes: &'a [u8],
+    classes: &'a Classes,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str, classes: &'a Classes) -> Self {
+        let bytes = text.as_bytes();
+        Self { bytes, classes }
+    }
+
+    /// The class of the character at `at`, and where it ends. The end of the text has no class.
+    #[inline(always)]
+    pub fn read(&self, at: usize) -> (u8, usize) {
+        let Some(&lead) = self.bytes.get(at) else {
+            return (0, at);
+        };
+        let lead = usize::from(lead);
+        let tail = |offset: usize| usize::from(self.bytes[at + offset] & 0x3F);
+        let (code, width) = match lead {
+            ..0x80 => (lead, 1),
+            0x80..0xE0 => ((lead & 0x1F) << 6 | tail(1), 2),
+            0xE0..0xF0 => ((lead & 0x0F) << 12 | tail(1) << 6 | tail(2), 3),
+            _ => ((lead & 7) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), 4),
+        };
+        (self.classes[code], at + width)
+    }
+
+    /// Where the run of characters that are in any of `classes` ends.
+    #[inline(always)]
+    pub fn skip(&self, mut at: usize, classes: u8) -> usize {
+        loop {
+            let (class, next) = self.read(at);
+            if class & classes == 0 {
+                return at;
+            }
+            at = next;
+        }
+    }
+
+    /// Where the run of these ASCII characters ends.
+    #[inline(always)]
+    pub fn skip_ascii(&self, at: usize, any_of: &[u8]) -> usize {
+        let run = self.bytes[at..].iter().take_while(|b| any_of.contains(b));
+        at + run.count()
+    }
+
+    /// Where the character that ends at `end` starts.
+    pub fn back(&self, end: usize) -> usize {
+        let is_lead = |byte: &u8| byte & 0xC0 != 0x80;
+        self.bytes[..end].iter().rposition(is_lead).unwrap_or(0)
+    }
+}
