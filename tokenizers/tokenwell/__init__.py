@@ -1,0 +1,43 @@
+"""Exact, fast tokenizers.
+
+>>> import tokenwell
+>>> tokenwell.train(["aaabdaaabac"], vocab_size=259, split="none").encode("aaabdaaabac")
+[258, 100, 258, 97, 99]
+"""
+
+from tokenwell.batch import EncodedBatch
+from tokenwell.catalog import Catalog
+from tokenwell.errors import (
+    DamagedModelError,
+    InvalidInputError,
+    LimitError,
+    ModelExistsError,
+    ModelUnavailableError,
+    TokenwellError,
+    UnknownModelError,
+)
+from tokenwell.loading import load
+from tokenwell.streaming import StreamDecoder
+from tokenwell.tokenization import Tokenization
+from tokenwell.tokenizer import Tokenizer
+from tokenwell.training import Trainer, train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Catalog",
+    "DamagedModelError",
+    "EncodedBatch",
+    "InvalidInputError",
+    "LimitError",
+    "ModelExistsError",
+    "ModelUnavailableError",
+    "StreamDecoder",
+    "Tokenization",
+    "Tokenizer",
+    "TokenwellError",
+    "Trainer",
+    "UnknownModelError",
+    "load",
+    "train",
+]

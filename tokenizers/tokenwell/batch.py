@@ -1,0 +1,55 @@
+"""The ids of many texts in one buffer. Building a list of each would halve the throughput."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self, overload
+
+
+class EncodedBatch(Sequence[list[int]]):
+    """`batch[i]` builds the ids of text `i`, which are `ids[offsets[i]:offsets[i + 1]]`.
+
+    `ids` is a read-only buffer of uint32, so `numpy.asarray(batch.ids)` copies nothing.
+    """
+
+    def __init__(self, packed: bytes, offsets: list[int]) -> None:
+        self._packed = packed
+        self.offsets = offsets
+
+    @classmethod
+    def joined(cls, batches: Iterable["EncodedBatch"]) -> Self:
+        packed, offsets = [], [0]
+        for batch in batches:
+            base = offsets[-1]
+            packed.append(batch._packed)
+            offsets += (base + offset for offset in batch.offsets[1:])
+        return cls(b"".join(packed), offsets)
+
+    @property
+    def ids(self) -> memoryview:
+        return memoryview(self._packed).cast("I")
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> list[int]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[list[int]]: ...
+    def __getitem__(self, index: int | slice) -> list[int] | list[list[int]]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        return self.view(index).tolist()
+
+    def view(self, index: int) -> memoryview:
+        """The ids of one text, without a copy."""
+        index = range(len(self))[index]
+        return self.ids[self.offsets[index] : self.offsets[index + 1]]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, EncodedBatch):
+            return (self._packed, self.offsets) == (other._packed, other.offsets)
+        return list(self) == other
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return f"<EncodedBatch of {len(self)} texts, {self.offsets[-1]} ids>"

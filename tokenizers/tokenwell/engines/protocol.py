@@ -1,0 +1,64 @@
+"""What an engine provides. Texts are UTF-8; any that is not raises `UnicodeError`."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from tokenwell.model import Model, Pair
+
+
+class Splitter(Protocol):
+    def split(self, text: bytes) -> list[str]:
+        """The pieces of `text`, which join back into it."""
+
+
+class Encoder(Protocol):
+    """Safe to share between threads. Knows nothing of special tokens."""
+
+    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
+        """All ids as native-endian uint32, and where each text's ids start and the last end."""
+
+    def count(self, texts: list[bytes], ceiling: int) -> list[int]:
+        """The number of ids in each text, or `ceiling` if that is less."""
+
+    def cache_stats(self) -> tuple[int, int, int, int]:
+        """Hits, misses, evictions and bytes held."""
+
+
+class Decoder(Protocol):
+    def decode(self, ids: list[int], max_bytes: int) -> bytes | None:
+        """None if that would be over `max_bytes`.
+
+        A bad id raises `KeyError`, `OverflowError` or `TypeError`.
+        """
+
+
+class Learner(Protocol):
+    @property
+    def token_count(self) -> int:
+        """The length of the corpus in tokens, as merged so far."""
+
+    def learn(self, merges: int) -> list[Pair]:
+        """The next merges; fewer than asked for once no pair is left."""
+
+
+class Corpus(Protocol):
+    def add(self, text: bytes) -> bool:
+        """False if the distinct pieces no longer fit, which leaves `text` half added."""
+
+    def learner(self) -> Learner:
+        """Hands the pieces over, and leaves the corpus empty."""
+
+
+class Engine(Protocol):
+    NAME: str
+
+    def splitter(self, split: str) -> Splitter: ...
+
+    def encoder(self, model: Model, cache_bytes: int) -> Encoder: ...
+
+    def decoder(self, model: Model) -> Decoder: ...
+
+    def corpus(self, split: str, max_bytes: int) -> Corpus: ...
+
+    def derive_merges(self, tokens: Sequence[bytes], byte_ids: Sequence[int]) -> bytes:
+        """The merges behind a rank file, laid out like `Model.merges`."""

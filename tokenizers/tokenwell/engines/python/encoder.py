@@ -1,0 +1,62 @@
+"""Text to ids: split it, then take each piece from the cache or merge it."""
+
+from array import array
+
+from tokenwell.engines.python.cache import PieceCache
+from tokenwell.engines.python.merge import WINDOW, merge_in_windows
+from tokenwell.engines.python.split import Splitter
+from tokenwell.model import Model
+
+_ID_BYTES = 4
+
+
+class Encoder:
+    def __init__(self, model: Model, cache_bytes: int) -> None:
+        self._model = model
+        self._splitter = Splitter(model.split)
+        self._rules = {
+            (left, right): (priority, product)
+            for priority, (left, right, product) in enumerate(model.rules())
+        }
+        self._whole = {t: id for id, t in enumerate(model.tokens)} if model.whole_pieces else {}
+        self._longest_token = max(map(len, model.tokens))
+        self._cache = PieceCache(cache_bytes)
+
+    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
+        ids, offsets = bytearray(), [0]
+        for text in texts:
+            for piece in self._splitter.pieces(text):
+                ids += self._packed_ids(piece)
+            offsets.append(len(ids) // _ID_BYTES)
+        return bytes(ids), offsets
+
+    def count(self, texts: list[bytes], ceiling: int) -> list[int]:
+        return [self._count(text, ceiling) for text in texts]
+
+    def cache_stats(self) -> tuple[int, int, int, int]:
+        return self._cache.stats()
+
+    def _count(self, text: bytes, ceiling: int) -> int:
+        if len(text) // self._longest_token >= ceiling:
+            text.decode()  # Bad UTF-8 is an error even where its length gives the answer.
+            return ceiling
+        count = 0
+        for piece in self._splitter.pieces(text):
+            count += len(self._packed_ids(piece)) // _ID_BYTES
+            if count >= ceiling:
+                return ceiling
+        return count
+
+    def _packed_ids(self, piece: str) -> bytes:
+        packed = self._cache.get(piece)
+        if packed is None:
+            packed = array("I", self._encode_piece(piece.encode())).tobytes()
+            # A long piece seldom returns, and would push out many that do.
+            if len(piece) <= WINDOW:
+                self._cache.put(piece, packed)
+        return packed
+
+    def _encode_piece(self, piece: bytes) -> list[int]:
+        if piece in self._whole:
+            return [self._whole[piece]]
+        return merge_in_windows(piece, self._model.byte_ids, self._rules, self._model.tokens)

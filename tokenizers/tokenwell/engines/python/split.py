@@ -1,0 +1,50 @@
+"""Runs a maker's pattern with Unicode 16 classes, whatever version `regex` knows.
+
+The pattern runs on a shadow of the text, in which each character is swapped for a stand-in of
+its frozen class. The shadow has the same length, so its matches cut the real text.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+import regex
+
+from tokenwell.split.classes import CharClass, class_table
+from tokenwell.split.patterns import PATTERNS
+
+# No pattern names one of these literally, and none has ever changed its class.
+_STAND_INS = {
+    CharClass.UPPER: "A",
+    CharClass.LOWER: "a",
+    CharClass.CASELESS: "\N{HIRAGANA LETTER A}",
+    CharClass.MARK: "\N{COMBINING ACUTE ACCENT}",
+    CharClass.NUMBER: "0",
+    CharClass.SPACE: "\t",
+    CharClass.OTHER: "!",
+}
+
+# What a pattern can match literally. The long s equals `s` where case is ignored.
+_LITERALS = "\r\n '/sdmtlvreSDMTLVRE\N{LATIN SMALL LETTER LONG S}"
+
+
+@cache
+def _shadows() -> str:
+    """The stand-in for each code point, as a table for `str.translate`."""
+    table = class_table().decode("latin-1").translate(_STAND_INS)
+    head = list(table[: ord(max(_LITERALS)) + 1])
+    for literal in _LITERALS:
+        head[ord(literal)] = literal
+    return "".join(head) + table[len(head) :]
+
+
+class Splitter:
+    def __init__(self, split: str) -> None:
+        self._pattern = regex.compile(PATTERNS[split])
+
+    def pieces(self, text: bytes) -> Iterator[str]:
+        string = text.decode()
+        for match in self._pattern.finditer(string.translate(_shadows())):
+            yield string[match.start() : match.end()]
+
+    def split(self, text: bytes) -> list[str]:
+        return list(self.pieces(text))

@@ -1,0 +1,144 @@
+"""Learns merges incrementally: a merge costs time only where its pair occurs.
+
+The most frequent pair goes first. Overlapping pairs count (`aaa` holds two `aa`), replacement
+goes left to right, and a tie goes to the pair that occurs first in the corpus as merged so far.
+
+Equal pieces merge alike, so each distinct piece is kept once, with a weight. They are laid end
+to end in order of first occurrence, which makes "first in the corpus" the lowest position.
+"""
+
+from array import array
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from typing import TypeAlias
+
+from tokenwell.engines.python.split import Splitter
+from tokenwell.model import Pair
+
+_NONE = -1
+"""No neighbour, as a link; merged away, as an id."""
+
+_Standing: TypeAlias = tuple[int, int]
+"""Minus the count, then the first position: the least is the best."""
+
+
+class Corpus:
+    def __init__(self, splitter: Splitter, max_bytes: int) -> None:
+        self._splitter = splitter
+        self._counts: dict[bytes, int] = {}
+        self._room = max_bytes
+
+    def add(self, text: bytes) -> bool:
+        for piece in map(str.encode, self._splitter.pieces(text)):
+            if piece in self._counts:
+                self._counts[piece] += 1
+            elif len(piece) <= self._room:
+                self._room -= len(piece)
+                self._counts[piece] = 1
+            else:
+                return False
+        return True
+
+    def learner(self) -> "Learner":
+        counts, self._counts = self._counts, {}
+        return Learner(counts)
+
+
+@dataclass(slots=True)
+class _Occurrences:
+    count: int = 0
+    # Ascending, because a pair forms in one pass only: the one that makes its newer half.
+    # A position stays listed after a merge has taken the pair from it.
+    positions: "array[int]" = field(default_factory=lambda: array("I"))
+    # Positions before this index are known to be stale.
+    first: int = 0
+
+
+class Learner:
+    def __init__(self, counts: Mapping[bytes, int]) -> None:
+        self.token_count = sum(len(piece) * weight for piece, weight in counts.items())
+        self._ids, self._previous, self._next = array("i"), array("i"), array("i")
+        self._weights = array("q")
+        for piece, weight in counts.items():
+            start, end = len(self._ids), len(self._ids) + len(piece)
+            self._ids.extend(piece)
+            self._previous.extend(range(start - 1, end - 1))
+            self._next.extend(range(start + 1, end + 1))
+            self._previous[start] = self._next[end - 1] = _NONE
+            self._weights.extend([weight] * len(piece))
+
+        self._next_id = 256
+        self._pairs: dict[Pair, _Occurrences] = {}
+        self._fresh: list[Pair] = []
+        self._queue: list[tuple[_Standing, Pair]] = []
+        for at in range(len(self._ids)):
+            self._add(at)
+
+    def learn(self, merges: int) -> list[Pair]:
+        learnt: list[Pair] = []
+        while len(learnt) < merges and (pair := self._best()):
+            for at in self._pairs[pair].positions:
+                if self._pair_at(at) == pair:
+                    self._join(at)
+            del self._pairs[pair]
+            self._next_id += 1
+            learnt.append(pair)
+        return learnt
+
+    def _best(self) -> Pair | None:
+        for pair in self._fresh:
+            if standing := self._standing(pair):
+                heappush(self._queue, (standing, pair))
+        self._fresh.clear()
+        # Once formed, a pair only loses occurrences, so its standing only worsens. An entry
+        # that is still true when it comes to the top is therefore the best.
+        while self._queue:
+            queued, pair = heappop(self._queue)
+            standing = self._standing(pair)
+            if standing == queued:
+                return pair
+            if standing:
+                heappush(self._queue, (standing, pair))
+        return None
+
+    def _standing(self, pair: Pair) -> _Standing | None:
+        """Forgets a pair that no longer occurs."""
+        found = self._pairs[pair]
+        if not found.count:
+            del self._pairs[pair]
+            return None
+        while self._pair_at(found.positions[found.first]) != pair:
+            found.first += 1
+        return -found.count, found.positions[found.first]
+
+    def _join(self, at: int) -> None:
+        """Joins the token at `at` with the next, and recounts the pairs on either side."""
+        before, gone = self._previous[at], self._next[at]
+        after = self._next[gone]
+        self._remove(before)
+        self._remove(gone)
+        self._ids[at], self._ids[gone] = self._next_id, _NONE
+        self._next[at] = after
+        if after != _NONE:
+            self._previous[after] = at
+        self._add(before)
+        self._add(at)
+        self.token_count -= self._weights[at]
+
+    def _add(self, at: int) -> None:
+        if pair := self._pair_at(at):
+            if pair not in self._pairs:
+                self._pairs[pair] = _Occurrences()
+                self._fresh.append(pair)
+            self._pairs[pair].count += self._weights[at]
+            self._pairs[pair].positions.append(at)
+
+    def _remove(self, at: int) -> None:
+        if pair := self._pair_at(at):
+            self._pairs[pair].count -= self._weights[at]
+
+    def _pair_at(self, at: int) -> Pair | None:
+        if at == _NONE or self._next[at] == _NONE:
+            return None
+        return self._ids[at], self._ids[self._next[at]]

@@ -1,0 +1,65 @@
+"""Everything that the library raises on purpose. Each message names a value and a remedy."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+
+class TokenwellError(Exception):
+    """The base class. Where one item of a batch is at fault, `field` and `index` say which."""
+
+    field: str | None = None
+    index: int | None = None
+
+    def at(self, field: str, index: int) -> Self:
+        self.field, self.index = field, index
+        return self
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return message if self.field is None else f"{self.field}[{self.index}]: {message}"
+
+
+class InvalidInputError(TokenwellError, ValueError):
+    """A text, an id or an option that cannot be used."""
+
+
+class LimitError(TokenwellError):
+    """Valid input that is over a stated limit."""
+
+
+class UnknownModelError(TokenwellError, LookupError):
+    """No model has this name."""
+
+
+class ModelExistsError(TokenwellError):
+    """Another model has this name."""
+
+
+class ModelUnavailableError(TokenwellError):
+    """A model's file cannot be fetched, read or written."""
+
+
+class DamagedModelError(TokenwellError):
+    """A model's file is cut short, altered or contradicts itself."""
+
+
+@contextmanager
+def blame(field: str, index: int) -> Iterator[None]:
+    """Marks any error from the block as the fault of `field[index]`."""
+    try:
+        yield
+    except TokenwellError as error:
+        error.at(field, index)
+        raise
+
+
+def quote(value: object) -> str:
+    """A caller's value, escaped and short enough for a terminal, a log or a gRPC status."""
+    shown = repr(value[:80] if isinstance(value, str | bytes) else value)
+    return shown if len(shown) <= 80 else shown[:77] + "..."
+
+
+def require_one_of(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidInputError(f"{option} is {quote(value)}; use one of {', '.join(choices)}.")

@@ -1,0 +1,39 @@
+"""Decodes ids as they arrive."""
+
+import codecs
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeAlias, get_args
+
+from tokenwell.errors import InvalidInputError, require_one_of
+
+Errors: TypeAlias = Literal["replace", "strict"]
+"""What to do with bytes that are not UTF-8: give U+FFFD, or raise."""
+
+
+class StreamDecoder:
+    """Gives whole characters only, and holds back the start of one that a token cut in two.
+
+    What it gives, joined, equals decoding all the ids at once.
+    """
+
+    def __init__(self, decode_bytes: Callable[[Iterable[int]], bytes], errors: Errors) -> None:
+        require_one_of("errors", errors, get_args(Errors))
+        self._decode_bytes = decode_bytes
+        self._utf8 = codecs.getincrementaldecoder("utf-8")(errors)
+
+    def feed(self, ids: Iterable[int]) -> str:
+        return self.feed_bytes(self._decode_bytes(ids))
+
+    def feed_bytes(self, data: bytes, final: bool = False) -> str:
+        """Like `feed`, for ids that `decode_bytes` has already turned into bytes."""
+        try:
+            return self._utf8.decode(data, final)
+        except UnicodeDecodeError as error:
+            raise InvalidInputError(
+                f"the ids decode to invalid UTF-8: {error.reason} at the byte "
+                f"{error.object[error.start]:#04x}. Decode to bytes, or not strictly."
+            ) from None
+
+    def flush(self) -> str:
+        """Ends the stream. An unfinished character is invalid UTF-8."""
+        return self.feed_bytes(b"", final=True)

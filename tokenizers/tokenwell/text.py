@@ -1,0 +1,43 @@
+"""Callers' text, as the UTF-8 that the engines read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from tokenwell.errors import InvalidInputError
+
+Text: TypeAlias = str | bytes
+"""A string, or its UTF-8."""
+
+
+def to_utf8(text: Text) -> bytes:
+    """A lone surrogate becomes U+FFFD, as in tiktoken. Bytes pass through unchecked."""
+    if isinstance(text, bytes):
+        return text
+    if not isinstance(text, str):
+        raise TypeError(f"a text is str or bytes, not {type(text).__name__}")
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def batch_to_utf8(texts: Iterable[Text]) -> list[bytes]:
+    if isinstance(texts, str | bytes):
+        raise TypeError("a batch is a list of texts, not one text")
+    return [to_utf8(text) for text in texts]
+
+
+@contextmanager
+def explaining_bad_utf8(texts: Sequence[bytes]) -> Iterator[None]:
+    """An engine says only that some text is not UTF-8. This finds which, and where."""
+    try:
+        yield
+    except UnicodeError:
+        for index, text in enumerate(texts):
+            try:
+                text.decode()
+            except UnicodeDecodeError as error:
+                message = f"byte {error.start} is not valid UTF-8. Convert the text to UTF-8."
+                raise InvalidInputError(message).at("texts", index) from None
+        raise
