@@ -1,0 +1,49 @@
+"""A client for the Tokenwell service.
+
+with Client("127.0.0.1:50051") as client:
+    client.count_batch(prompts, model="gpt-4o")
+"""
+
+from tokenwell_client._async import AsyncClient
+from tokenwell_client._errors import (
+    DamagedModelError,
+    DeadlineError,
+    InvalidInputError,
+    LimitError,
+    ModelExistsError,
+    ModelUnavailableError,
+    TokenwellError,
+    UnavailableError,
+    UnknownModelError,
+)
+from tokenwell_client._results import (
+    ModelInfo,
+    ModelSummary,
+    ServerInfo,
+    Tokenization,
+    TrainedModel,
+    TrainProgress,
+)
+from tokenwell_client._sync import Client
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "DamagedModelError",
+    "DeadlineError",
+    "InvalidInputError",
+    "LimitError",
+    "ModelExistsError",
+    "ModelInfo",
+    "ModelSummary",
+    "ModelUnavailableError",
+    "ServerInfo",
+    "Tokenization",
+    "TokenwellError",
+    "TrainProgress",
+    "TrainedModel",
+    "UnavailableError",
+    "UnknownModelError",
+]

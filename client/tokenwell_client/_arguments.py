@@ -1,0 +1,90 @@
+"""Callers' arguments, as the fields of a request."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal, TypeAlias, TypeVar
+
+from tokenwell_client._errors import InvalidInputError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+T = TypeVar("T")
+
+Text: TypeAlias = str | bytes
+"""A string, or its UTF-8."""
+
+Special: TypeAlias = Literal["text", "allow", "reject"] | Collection[str]
+"""What to do with special-token text: one mode for all, or the tokens to allow."""
+
+Errors: TypeAlias = Literal["replace", "strict"]
+Unit: TypeAlias = Literal["byte", "char", "utf16"]
+
+MAX_UINT32 = 2**32 - 1
+
+
+def utf8(text: Text, index: int) -> bytes:
+    """A lone surrogate becomes U+FFFD, as in tiktoken."""
+    if not isinstance(text, str | bytes):
+        raise TypeError(f"texts[{index}] is {type(text).__name__}, not str or bytes")
+    try:
+        if isinstance(text, str):
+            return text.encode()
+        text.decode()
+        return text
+    except UnicodeEncodeError as error:
+        units = error.object.encode("utf-16", "surrogatepass")
+        return units.decode("utf-16", "replace").encode()
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(
+            f"texts[{index}]: byte {error.start} is not valid UTF-8. Convert the text to UTF-8."
+        ).at("texts", index) from None
+
+
+def utf8_batch(texts: Iterable[Text]) -> list[bytes]:
+    if isinstance(texts, str | bytes):
+        raise TypeError("a batch is a list of texts, not one text")
+    return [utf8(text, index) for index, text in enumerate(texts)]
+
+
+def token_ids(ids: Iterable[int], index: int) -> pb.TokenIds:
+    try:
+        return pb.TokenIds(ids=ids)
+    except (ValueError, OverflowError) as error:
+        raise InvalidInputError(
+            f"sequences[{index}]: an id is not 0 to {MAX_UINT32:,} ({error})."
+        ).at("sequences", index) from None
+
+
+def special_policy(special: Special) -> pb.SpecialPolicy:
+    if not isinstance(special, str):
+        return pb.SpecialPolicy(allow=pb.SpecialTokenList(tokens=special))
+    modes = {
+        "text": pb.SPECIAL_MODE_TEXT,
+        "allow": pb.SPECIAL_MODE_ALLOW,
+        "reject": pb.SPECIAL_MODE_REJECT,
+    }
+    return pb.SpecialPolicy(mode=_choose("special", special, modes))
+
+
+def decode_mode(errors: Errors) -> "pb.DecodeMode.ValueType":
+    modes = {"replace": pb.DECODE_MODE_REPLACE, "strict": pb.DECODE_MODE_STRICT}
+    return _choose("errors", errors, modes)
+
+
+def offset_unit(unit: Unit) -> "pb.OffsetUnit.ValueType":
+    units = {
+        "byte": pb.OFFSET_UNIT_BYTE,
+        "char": pb.OFFSET_UNIT_CHAR,
+        "utf16": pb.OFFSET_UNIT_UTF16,
+    }
+    return _choose("unit", unit, units)
+
+
+def count_limit(limit: int | None) -> int | None:
+    if limit is not None and limit < 0:
+        raise InvalidInputError(f"limit is {limit}; use 0 or more.")
+    return None if limit is None else min(limit, MAX_UINT32)
+
+
+def _choose(option: str, value: str, choices: Mapping[str, T]) -> T:
+    if value not in choices:
+        raise InvalidInputError(f"{option} is {value!r}; use one of {', '.join(choices)}.")
+    return choices[value]

@@ -1,0 +1,91 @@
+"""Sends a batch of any size as a row of small requests."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from tokenwell_client._errors import LimitError, TokenwellError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+T = TypeVar("T")
+
+# Any server takes a request of this size, since its limit is at least 1 MB. Larger ones are no
+# faster, and would hold a thread for longer.
+PART_BYTES = 900_000
+PART_ITEMS = 10_000
+ITEM_OVERHEAD = 4
+"""What protobuf puts before an item that fits in a part: a tag and a length."""
+
+
+class Call(NamedTuple):
+    method: str
+    request: Message
+    deadline: float | None
+
+    def timeout(self, default: float | None) -> float | None:
+        return default if self.deadline is None else self.deadline - time.monotonic()
+
+
+Plan: TypeAlias = Generator[Call, Any, T]
+"""A method with its I/O left out. It yields each call, and is sent the response or the error."""
+
+
+def deadline_in(timeout: float | None) -> float | None:
+    return None if timeout is None else time.monotonic() + timeout
+
+
+def in_parts(
+    method: str,
+    request: pb.EncodeRequest | pb.CountRequest | pb.DecodeRequest,
+    items: Sequence[bytes] | Sequence[pb.TokenIds],
+    timeout: float | None,
+) -> Plan[list[Any]]:
+    """The responses to copies of `request`, each with the next few of `items`."""
+    deadline = deadline_in(timeout)
+    field = "sequences" if isinstance(request, pb.DecodeRequest) else "texts"
+    sizes = [len(item) if isinstance(item, bytes) else item.ByteSize() for item in items]
+    if max(sizes, default=0) > PART_BYTES:
+        yield from _check_sizes(field, sizes, deadline)
+
+    responses = []
+    for start, end in _parts(sizes):
+        part = type(request)(**{field: items[start:end]})  # type: ignore[arg-type]
+        part.MergeFrom(request)  # type: ignore[arg-type]
+        try:
+            response = yield Call(method, part, deadline)
+        except TokenwellError as error:
+            error.shift(start)
+            raise
+        # The next part may reach another replica. It must not be answered by another model.
+        request.model, request.fingerprint = response.model, response.fingerprint
+        responses.append(response)
+    return responses
+
+
+def _check_sizes(field: str, sizes: list[int], deadline: float | None) -> Plan[None]:
+    """Refuses an item that no request can hold, before any is sent."""
+    info = yield Call("GetServerInfo", pb.GetServerInfoRequest(), deadline)
+    limit = info.limits.max_request_bytes
+    for index, size in enumerate(sizes):
+        if size > limit:
+            raise LimitError(
+                f"{field}[{index}] is {size / 1e6:.1f} MB; the limit is {limit / 1e6:g} MB "
+                "(--max-request-mb). Send it in parts."
+            ).at(field, index)
+
+
+def _parts(sizes: list[int]) -> Iterator[tuple[int, int]]:
+    """A large item goes alone. An empty batch is sent too, so that its model is checked.
+
+    >>> list(_parts([400_000, 400_000, 2_000_000, 1])), list(_parts([]))
+    ([(0, 2), (2, 3), (3, 4)], [(0, 0)])
+    """
+    start = filled = 0
+    for index, size in enumerate(sizes):
+        filled += size + ITEM_OVERHEAD
+        if index > start and (filled > PART_BYTES or index - start == PART_ITEMS):
+            yield start, index
+            start, filled = index, size + ITEM_OVERHEAD
+    yield start, len(sizes)

@@ -1,0 +1,47 @@
+"""How both clients set up their channel."""
+
+import json
+from collections.abc import Mapping
+
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+DEFAULT_TIMEOUT = 30.0
+
+_SERVICE = pb.DESCRIPTOR.services_by_name["TokenizerService"]
+
+# About four seconds in all, which covers a restart. Train is left out: it may have stored its
+# model before the connection broke.
+_RETRIES = {
+    "name": [
+        {"service": _SERVICE.full_name, "method": method.name}
+        for method in _SERVICE.methods
+        if method.name != "Train"
+    ],
+    "retryPolicy": {
+        "retryableStatusCodes": ["UNAVAILABLE"],
+        "maxAttempts": 5,
+        "initialBackoff": "0.25s",
+        "backoffMultiplier": 2,
+        "maxBackoff": "2s",
+    },
+}
+
+_OPTIONS: dict[str, str | int] = {
+    "grpc.service_config": json.dumps({"methodConfig": [_RETRIES]}),
+    # By default a request of over 256 KB is not kept, and so is never retried.
+    "grpc.per_rpc_retry_buffer_size": 128_000_000,
+    # By default the wait before reconnecting grows to two minutes, and retries fail meanwhile.
+    "grpc.initial_reconnect_backoff_ms": 100,
+    "grpc.max_reconnect_backoff_ms": 1000,
+    # Streams have no deadline, so only pings find that their server is gone.
+    "grpc.keepalive_time_ms": 30_000,
+    "grpc.http2.max_pings_without_data": 0,
+    "grpc.max_receive_message_length": -1,
+    # Otherwise all clients in a process share one connection.
+    "grpc.use_local_subchannel_pool": 1,
+}
+
+
+def channel_options(own: Mapping[str, str | int] | None) -> list[tuple[str, str | int]]:
+    return list({**_OPTIONS, **(own or {})}.items())

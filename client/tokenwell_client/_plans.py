@@ -1,0 +1,155 @@
+"""The unary methods, written once. `Client` and `AsyncClient` carry out the same plans."""
+
+from collections.abc import Iterable
+
+from tokenwell_client import _arguments as arguments
+from tokenwell_client._arguments import Errors, Special, Text, Unit
+from tokenwell_client._batches import Call, Plan, deadline_in, in_parts
+from tokenwell_client._results import ModelInfo, ModelSummary, ServerInfo, Tokenization
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+
+def encode(
+    text: Text,
+    model: str = "",
+    *,
+    special: Special = "text",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[list[int]]:
+    """The ids of a text."""
+    plan = encode_batch([text], model, special=special, fingerprint=fingerprint, timeout=timeout)
+    return (yield from plan)[0]
+
+
+def encode_batch(
+    texts: Iterable[Text],
+    model: str = "",
+    *,
+    special: Special = "text",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[list[list[int]]]:
+    """The ids of each text. The batch can be of any size."""
+    policy = arguments.special_policy(special)
+    request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
+    parts = yield from in_parts("Encode", request, arguments.utf8_batch(texts), timeout)
+    return [encoding.ids[:] for part in parts for encoding in part.encodings]
+
+
+def tokenize(
+    text: Text,
+    model: str = "",
+    *,
+    special: Special = "text",
+    unit: Unit = "char",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[Tokenization]:
+    """The ids of a text, with each token's bytes and offsets, and the split's pieces."""
+    request = pb.EncodeRequest(
+        model=model,
+        fingerprint=fingerprint,
+        special=arguments.special_policy(special),
+        include_token_bytes=True,
+        include_pieces=True,
+        offset_unit=arguments.offset_unit(unit),
+    )
+    [part] = yield from in_parts("Encode", request, arguments.utf8_batch([text]), timeout)
+    return Tokenization.of(part.encodings[0])
+
+
+def count(
+    text: Text,
+    model: str = "",
+    *,
+    special: Special = "text",
+    limit: int | None = None,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[int]:
+    """The number of ids in a text. Past `limit` it stops early and gives `limit + 1`."""
+    plan = count_batch(
+        [text], model, special=special, limit=limit, fingerprint=fingerprint, timeout=timeout
+    )
+    return (yield from plan)[0]
+
+
+def count_batch(
+    texts: Iterable[Text],
+    model: str = "",
+    *,
+    special: Special = "text",
+    limit: int | None = None,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[list[int]]:
+    """`count` for each text. The batch can be of any size."""
+    request = pb.CountRequest(
+        model=model,
+        fingerprint=fingerprint,
+        special=arguments.special_policy(special),
+        limit=arguments.count_limit(limit),
+    )
+    parts = yield from in_parts("Count", request, arguments.utf8_batch(texts), timeout)
+    return [count for part in parts for count in part.counts]
+
+
+def decode(
+    ids: Iterable[int],
+    model: str = "",
+    *,
+    errors: Errors = "replace",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[str]:
+    """Ids can stop inside a character. That gives U+FFFD, or an error if `errors="strict"`."""
+    plan = decode_batch([ids], model, errors=errors, fingerprint=fingerprint, timeout=timeout)
+    return (yield from plan)[0]
+
+
+def decode_batch(
+    sequences: Iterable[Iterable[int]],
+    model: str = "",
+    *,
+    errors: Errors = "replace",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[list[str]]:
+    """`decode` for each sequence of ids. The batch can be of any size."""
+    mode = arguments.decode_mode(errors)
+    request = pb.DecodeRequest(model=model, fingerprint=fingerprint, mode=mode)
+    items = [arguments.token_ids(ids, index) for index, ids in enumerate(sequences)]
+    parts = yield from in_parts("Decode", request, items, timeout)
+    return [text for part in parts for text in part.texts]
+
+
+def decode_bytes(
+    ids: Iterable[int], model: str = "", *, fingerprint: str = "", timeout: float | None = None
+) -> Plan[bytes]:
+    """The exact bytes that the ids stand for."""
+    request = pb.DecodeRequest(model=model, fingerprint=fingerprint, mode=pb.DECODE_MODE_BYTES)
+    [part] = yield from in_parts("Decode", request, [arguments.token_ids(ids, 0)], timeout)
+    data: bytes = part.data[0]
+    return data
+
+
+def list_models(*, timeout: float | None = None) -> Plan[list[ModelSummary]]:
+    """Every model, under its own name. None is loaded for this."""
+    response = yield Call("ListModels", pb.ListModelsRequest(), deadline_in(timeout))
+    return [ModelSummary.of(model) for model in response.models]
+
+
+def get_model(
+    model: str = "", *, include_merges: bool = False, timeout: float | None = None
+) -> Plan[ModelInfo]:
+    """Loads a model and describes it."""
+    request = pb.GetModelRequest(model=model, include_merges=include_merges)
+    response = yield Call("GetModel", request, deadline_in(timeout))
+    return ModelInfo.of(response.model)
+
+
+def get_server_info(*, timeout: float | None = None) -> Plan[ServerInfo]:
+    """The server's version, engine, default model and limits."""
+    info = yield Call("GetServerInfo", pb.GetServerInfoRequest(), deadline_in(timeout))
+    return ServerInfo(info.version, info.engine, info.default_model, info.limits)

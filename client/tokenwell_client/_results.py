@@ -1,0 +1,90 @@
+"""What the methods return, as plain Python values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Tokenization:
+    ids: list[int]
+    token_bytes: list[bytes]
+    """The text that each token stands for. One may hold only part of a character."""
+    pieces: list[str]
+    """What the split made of the text. A piece is one token or several."""
+    offsets: list[tuple[int, int]]
+    """Where each token starts and ends in the text, half-open."""
+
+    @classmethod
+    def of(cls, encoding: pb.Encoding) -> Self:
+        offsets = list(zip(encoding.starts, encoding.ends, strict=True))
+        return cls(encoding.ids[:], encoding.token_bytes[:], encoding.pieces[:], offsets)
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    name: str
+    origin: str
+    """`builtin`, `configured` or `trained`."""
+    state: str
+    """`not_fetched`, `on_disk` or `loaded`."""
+
+    @classmethod
+    def of(cls, model: pb.ModelSummary) -> Self:
+        state = pb.ModelState.Name(model.state).removeprefix("MODEL_STATE_").lower()
+        return cls(model.name, _origin(model), state)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    """The model's own name: `o200k_base` for `gpt-4o`."""
+    fingerprint: str
+    origin: str
+    vocab_size: int
+    split: str
+    special_tokens: dict[str, int]
+    merges: list[tuple[int, int]]
+    """Empty unless `get_model` was asked for them."""
+
+    @staticmethod
+    def of(model: pb.ModelInfo) -> "ModelInfo":
+        return ModelInfo(
+            name=model.name,
+            fingerprint=model.fingerprint,
+            origin=_origin(model),
+            vocab_size=model.vocab_size,
+            split=model.split,
+            special_tokens=dict(sorted(model.special_tokens.items(), key=lambda item: item[1])),
+            merges=[(merge.left, merge.right) for merge in model.merges],
+        )
+
+
+@dataclass(frozen=True)
+class TrainedModel(ModelInfo):
+    corpus_bytes: int
+    token_count: int
+    """The length of the corpus in the new model's tokens."""
+    stopped_early: bool
+    """The corpus ran out of pairs, so `vocab_size` is smaller than asked for."""
+
+
+@dataclass(frozen=True)
+class TrainProgress:
+    merges_done: int
+    merges_wanted: int
+    token_count: int
+    """The length of the corpus in tokens, as merged so far."""
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    version: str
+    engine: str
+    default_model: str
+    limits: pb.Limits
+
+
+def _origin(model: pb.ModelInfo | pb.ModelSummary) -> str:
+    return pb.ModelOrigin.Name(model.origin).removeprefix("MODEL_ORIGIN_").lower()

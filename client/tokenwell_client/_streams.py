@@ -1,0 +1,98 @@
+"""The streaming methods, written once: what to send for each item, and how to read each reply."""
+
+from collections.abc import AsyncIterable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from tokenwell_client import _arguments as arguments
+from tokenwell_client._arguments import Errors, Special, Text
+from tokenwell_client._errors import TokenwellError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+T = TypeVar("T")
+
+Source: TypeAlias = Iterable[T] | AsyncIterable[T]
+"""Items to send. Only `AsyncClient` can read an asynchronous one."""
+
+
+@dataclass(frozen=True)
+class Stream(Generic[T]):
+    method: str
+    items: Source[Any]
+    send: Callable[[Any, int], Iterable[Message]]
+    """The requests for an item, given its place."""
+    receive: Callable[[Any], T]
+    timeout: float | None
+    opening: Iterable[Message] = ()
+    closing: Iterable[Message] = ()
+    """Read only once the items have run out."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.items, str | bytes):
+            raise TypeError("a stream takes many items, not one text")
+
+    def explain(self, error: TokenwellError, answered: int) -> TokenwellError:
+        """Each item is a batch of one, so the one at fault is the first with no answer."""
+        if self.method != "Train":  # There, the server counts the documents itself.
+            error.shift(answered)
+        return error
+
+
+def encode_stream(
+    texts: Source[Text],
+    model: str = "",
+    *,
+    special: Special = "text",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Stream[list[int]]:
+    """The ids of each text, as the texts come. For texts at hand, `encode_batch` is faster."""
+    policy = arguments.special_policy(special)
+
+    def send(text: Text, index: int) -> list[Message]:
+        request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
+        request.texts.append(arguments.utf8(text, index).decode())
+        return [pb.EncodeStreamRequest(request=request)]
+
+    return Stream("EncodeStream", texts, send, lambda r: r.response.encodings[0].ids[:], timeout)
+
+
+def count_stream(
+    texts: Source[Text],
+    model: str = "",
+    *,
+    special: Special = "text",
+    limit: int | None = None,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Stream[int]:
+    """The count of each text, as the texts come. For texts at hand, `count_batch` is faster."""
+    policy, limit = arguments.special_policy(special), arguments.count_limit(limit)
+
+    def send(text: Text, index: int) -> list[Message]:
+        request = pb.CountRequest(model=model, fingerprint=fingerprint, special=policy, limit=limit)
+        request.texts.append(arguments.utf8(text, index).decode())
+        return [pb.CountStreamRequest(request=request)]
+
+    return Stream("CountStream", texts, send, lambda r: r.response.counts[0], timeout)
+
+
+def decode_stream(
+    ids: Source[int | Iterable[int]],
+    model: str = "",
+    *,
+    errors: Errors = "replace",
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Stream[str]:
+    """For each id or run of ids, the whole characters that it completes, which may be none."""
+    mode = arguments.decode_mode(errors)
+
+    def send(item: int | Iterable[int], index: int) -> list[Message]:
+        run = arguments.token_ids(item if isinstance(item, Iterable) else [item], index)
+        request = pb.DecodeRequest(model=model, fingerprint=fingerprint, mode=mode, sequences=[run])
+        return [pb.DecodeStreamRequest(request=request)]
+
+    return Stream("DecodeStream", ids, send, lambda r: r.response.texts[0], timeout)

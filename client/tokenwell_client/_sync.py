@@ -1,0 +1,137 @@
+"""The blocking client."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from tokenwell_client import _plans, _streams, _training
+from tokenwell_client._batches import Plan
+from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
+from tokenwell_client._errors import typed
+from tokenwell_client._methods import as_method
+from tokenwell_client._streams import Stream
+from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceStub
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _unary(make: Callable[P, Plan[T]]) -> Callable[Concatenate["Client", P], T]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(make(*args, **kwargs))
+
+    return as_method(method, make)
+
+
+def _streaming(make: Callable[P, Stream[T]]) -> Callable[Concatenate["Client", P], Iterator[T]]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        return self._exchange(make(*args, **kwargs))
+
+    return as_method(method, make)
+
+
+def _to_result(make: Callable[P, Stream[T | None]]) -> Callable[Concatenate["Client", P], T]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        [result] = filter(None, self._exchange(make(*args, **kwargs)))
+        return result
+
+    return as_method(method, make)
+
+
+class Client:
+    """A connection to a Tokenwell server. Make one and share it: it is safe between threads.
+
+    `timeout` is in seconds, for each request that is sent; a large batch takes several. A
+    method's own `timeout` bounds its whole call instead. `options` are gRPC channel arguments.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        credentials: grpc.ChannelCredentials | None = None,
+        options: Mapping[str, str | int] | None = None,
+    ) -> None:
+        self.address = address
+        self.timeout = timeout
+        if credentials:
+            self._channel = grpc.secure_channel(address, credentials, channel_options(options))
+        else:
+            self._channel = grpc.insecure_channel(address, channel_options(options))
+        self.stub = TokenizerServiceStub(self._channel)
+        """The generated stub, for whatever the methods do not cover."""
+
+    encode = _unary(_plans.encode)
+    encode_batch = _unary(_plans.encode_batch)
+    tokenize = _unary(_plans.tokenize)
+    count = _unary(_plans.count)
+    count_batch = _unary(_plans.count_batch)
+    decode = _unary(_plans.decode)
+    decode_batch = _unary(_plans.decode_batch)
+    decode_bytes = _unary(_plans.decode_bytes)
+    list_models = _unary(_plans.list_models)
+    get_model = _unary(_plans.get_model)
+    get_server_info = _unary(_plans.get_server_info)
+    encode_stream = _streaming(_streams.encode_stream)
+    count_stream = _streaming(_streams.count_stream)
+    decode_stream = _streaming(_streams.decode_stream)
+    train = _to_result(_training.train)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, plan: Plan[T]) -> T:
+        try:
+            call = next(plan)
+            while True:
+                rpc = getattr(self.stub, call.method)
+                try:
+                    response = rpc(call.request, timeout=call.timeout(self.timeout))
+                except grpc.RpcError as failure:
+                    call = plan.throw(typed(failure, self.address))
+                else:
+                    call = plan.send(response)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+    def _exchange(self, stream: Stream[T]) -> Iterator[T]:
+        items = stream.items
+        if not isinstance(items, Iterable):
+            raise TypeError(f"{type(items).__name__} is not iterable. Is this for AsyncClient?")
+        opened: Future[Any] = Future()
+        own_errors: list[Exception] = []
+
+        def requests() -> Iterator[Message]:  # gRPC reads this on a thread of its own.
+            try:
+                yield from stream.opening
+                for index, item in enumerate(items):
+                    yield from stream.send(item, index)
+                yield from stream.closing
+            except Exception as error:
+                own_errors.append(error)
+                opened.result().cancel()  # Merely stopping would pass for the end of the items.
+
+        call = getattr(self.stub, stream.method)(requests(), timeout=stream.timeout)
+        opened.set_result(call)
+        answered = 0
+        try:
+            for response in call:
+                yield stream.receive(response)
+                answered += 1
+        except grpc.RpcError as failure:
+            if own_errors:
+                raise own_errors[0] from None
+            raise stream.explain(typed(failure, self.address), answered) from None
+        finally:
+            call.cancel()
