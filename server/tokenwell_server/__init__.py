@@ -1,0 +1,1 @@
+"""The Tokenwell server and command line. `docs/architecture.md` follows a request through it."""

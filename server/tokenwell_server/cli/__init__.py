@@ -1,0 +1,48 @@
+"""The `tokenwell` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import tokenwell
+from tokenwell_server.cli import models, serve, tokens, train
+from tokenwell_server.cli.output import complain
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (
+    serve.serve,
+    tokens.count,
+    tokens.encode,
+    tokens.decode,
+    train.train,
+    models.pull,
+    models.models,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"tokenwell {tokenwell.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Exact, fast tokenizers, as a gRPC service or in this process."""
+
+
+def main() -> None:
+    # gRPC's own log repeats our errors in C++ terms.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        app(prog_name="tokenwell")
+    except tokenwell.TokenwellError as error:
+        complain(error)
+        sys.exit(1)

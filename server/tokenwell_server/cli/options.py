@@ -1,0 +1,70 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class SpecialMode(StrEnum):
+    TEXT = "text"
+    ALLOW = "allow"
+    REJECT = "reject"
+
+
+Model = Annotated[
+    str,
+    Option(
+        "--model",
+        "-m",
+        help="An encoding, a model's name such as gpt-4o, or (without --server) a file.",
+        show_default="gpt2, or the server's default",
+    ),
+]
+Server = Annotated[
+    str | None,
+    Option(
+        "--server",
+        envvar="TOKENWELL_SERVER",
+        metavar="ADDRESS",
+        help="Ask this server, such as 127.0.0.1:50051, instead of working in this process.",
+    ),
+]
+Text = Annotated[str | None, Option("--text", "-t", help="Use this text instead of a file.")]
+Special = Annotated[
+    SpecialMode, Option(help="What to do with special-token text such as <|endoftext|>.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Models = Annotated[
+    Path | None,
+    Option(
+        "--models",
+        envvar="TOKENWELL_MODELS",
+        metavar="DIR",
+        help="A read-only folder of vocabulary files.",
+    ),
+]
+Store = Annotated[
+    Path | None,
+    Option(
+        "--store",
+        envvar="TOKENWELL_STORE",
+        metavar="DIR",
+        help="The folder for trained models.",
+        show_default="your data folder",
+    ),
+]
+CacheDir = Annotated[
+    Path | None,
+    Option(
+        "--cache-dir",
+        envvar="TOKENWELL_CACHE_DIR",
+        metavar="DIR",
+        help="The folder for downloads.",
+        show_default="your cache folder",
+    ),
+]
+Offline = Annotated[
+    bool, Option("--offline", envvar="TOKENWELL_OFFLINE", help="Never download a vocabulary.")
+]

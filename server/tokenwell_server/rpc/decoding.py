@@ -1,0 +1,57 @@
+"""Decode and DecodeStream. A unary call is a stream that ends after one request."""
+
+from collections.abc import Sequence
+
+from tokenwell import LimitError, StreamDecoder, Tokenizer
+from tokenwell.errors import blame
+from tokenwell.streaming import Errors
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.rpc.call import Call
+from tokenwell_server.rpc.messages import id_runs
+from tokenwell_server.settings import MB
+
+
+class Decoding:
+    """Keeps, for each sequence, the start of a character that its ids have not finished."""
+
+    def __init__(self, errors: Errors | None, max_bytes: int, call: Call) -> None:
+        self._errors = errors
+        self._max_bytes = max_bytes
+        self._call = call
+        self._decoders: list[StreamDecoder] = []
+
+    def feed(
+        self, tokenizer: Tokenizer, sequences: Sequence[pb.TokenIds], *, final: bool
+    ) -> pb.DecodeResponse:
+        response = pb.DecodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
+        size = 0
+        for index, sequence in enumerate(sequences):
+            with blame("sequences", index):
+                data = self._bytes(tokenizer, sequence.ids, self._max_bytes - size)
+                size += len(data)
+                if self._errors is None:
+                    response.data.append(data)
+                    continue
+                if index == len(self._decoders):
+                    self._decoders.append(tokenizer.stream_decoder(self._errors))
+                response.texts.append(self._decoders[index].feed_bytes(data, final))
+        self._call.tally(size, sum(len(sequence.ids) for sequence in sequences))
+        return response
+
+    def finish(self, tokenizer: Tokenizer) -> pb.DecodeResponse | None:
+        """What the end of the stream adds: U+FFFD for each character left unfinished."""
+        response = self.feed(tokenizer, [pb.TokenIds()] * len(self._decoders), final=True)
+        return response if any(response.texts) else None
+
+    def _bytes(self, tokenizer: Tokenizer, ids: Sequence[int], room: int) -> bytes:
+        parts = []
+        try:
+            for run in id_runs(len(ids)):
+                parts.append(tokenizer.decode_bytes(ids[run], max_bytes=room))
+                room -= len(parts[-1])
+        except LimitError:
+            raise LimitError(
+                f"the request decodes to over {self._max_bytes / MB:g} MB, which is the limit "
+                "(--max-decoded-mb). Send it in parts."
+            ) from None
+        return b"".join(parts)

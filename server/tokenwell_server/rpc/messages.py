@@ -1,0 +1,112 @@
+"""The proto's words for the library's values, in both directions."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from tokenwell import InvalidInputError, LimitError, Tokenization, Tokenizer
+from tokenwell.catalog import Entry
+from tokenwell.specials import Special
+from tokenwell.streaming import Errors
+from tokenwell.tokenization import Unit
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.settings import Limits
+
+T = TypeVar("T")
+
+# A Python int takes ten times the memory of an id, so few are made at a time.
+_IDS_AT_A_TIME = 1_000_000
+
+_SPECIAL_MODES: dict[int, Special] = {
+    pb.SPECIAL_MODE_UNSPECIFIED: "text",
+    pb.SPECIAL_MODE_TEXT: "text",
+    pb.SPECIAL_MODE_ALLOW: "allow",
+    pb.SPECIAL_MODE_REJECT: "reject",
+}
+_UNITS: dict[int, Unit] = {
+    pb.OFFSET_UNIT_UNSPECIFIED: "byte",
+    pb.OFFSET_UNIT_BYTE: "byte",
+    pb.OFFSET_UNIT_CHAR: "char",
+    pb.OFFSET_UNIT_UTF16: "utf16",
+}
+_DECODE_MODES: dict[int, Errors | None] = {
+    pb.DECODE_MODE_UNSPECIFIED: "replace",
+    pb.DECODE_MODE_REPLACE: "replace",
+    pb.DECODE_MODE_STRICT: "strict",
+    pb.DECODE_MODE_BYTES: None,
+}
+_ORIGINS = {
+    "builtin": pb.MODEL_ORIGIN_BUILTIN,
+    "configured": pb.MODEL_ORIGIN_CONFIGURED,
+    "trained": pb.MODEL_ORIGIN_TRAINED,
+}
+
+
+def batch(field: str, items: Sequence[T], limits: Limits) -> Sequence[T]:
+    if len(items) > limits.max_batch_items:
+        raise LimitError(
+            f"the request has {len(items):,} {field}; the limit is {limits.max_batch_items:,}. "
+            "Send it in parts."
+        )
+    return items[:]
+
+
+def special(policy: pb.SpecialPolicy) -> Special:
+    if policy.HasField("allow"):
+        return policy.allow.tokens
+    return _meaning("special.mode", policy.mode, _SPECIAL_MODES)
+
+
+def unit(request: pb.EncodeRequest) -> Unit:
+    return _meaning("offset_unit", request.offset_unit, _UNITS)
+
+
+def decode_errors(request: pb.DecodeRequest) -> Errors | None:
+    """None asks for bytes."""
+    return _meaning("mode", request.mode, _DECODE_MODES)
+
+
+def id_runs(length: int) -> list[slice]:
+    return [slice(start, start + _IDS_AT_A_TIME) for start in range(0, length, _IDS_AT_A_TIME)]
+
+
+def add_encoding(response: pb.EncodeResponse, ids: memoryview) -> None:
+    field = response.encodings.add().ids
+    for run in id_runs(len(ids)):
+        field.extend(ids[run].tolist())
+
+
+def detailed_encoding(request: pb.EncodeRequest, tokens: Tokenization) -> pb.Encoding:
+    offsets: Sequence[tuple[int, int]] = tokens.offsets if request.offset_unit else ()
+    return pb.Encoding(
+        ids=tokens.ids,
+        token_bytes=tokens.token_bytes if request.include_token_bytes else (),
+        pieces=tokens.pieces if request.include_pieces else (),
+        starts=[start for start, _ in offsets],
+        ends=[end for _, end in offsets],
+    )
+
+
+def model_summary(entry: Entry, *, loaded: bool, on_disk: bool) -> pb.ModelSummary:
+    unloaded = pb.MODEL_STATE_ON_DISK if on_disk else pb.MODEL_STATE_NOT_FETCHED
+    state = pb.MODEL_STATE_LOADED if loaded else unloaded
+    return pb.ModelSummary(name=entry.name, origin=_ORIGINS[entry.origin], state=state)
+
+
+def model_info(entry: Entry, tokenizer: Tokenizer, *, merges: bool = False) -> pb.ModelInfo:
+    return pb.ModelInfo(
+        name=entry.name,
+        fingerprint=tokenizer.fingerprint,
+        origin=_ORIGINS[entry.origin],
+        vocab_size=tokenizer.vocab_size,
+        split=tokenizer.split_name,
+        special_tokens=dict(tokenizer.special_tokens),
+        merges=[pb.Merge(left=a, right=b) for a, b in tokenizer.merges] if merges else (),
+    )
+
+
+def _meaning(field: str, number: int, meanings: Mapping[int, T]) -> T:
+    if number not in meanings:
+        raise InvalidInputError(
+            f"{field} is {number}; this server knows 0 to {max(meanings)}. Upgrade the server."
+        )
+    return meanings[number]

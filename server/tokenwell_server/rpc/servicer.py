@@ -1,0 +1,135 @@
+"""One method for each RPC. A streaming form shares its unary form's code."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import tokenwell
+from tokenwell import LimitError, ModelUnavailableError, Tokenizer
+from tokenwell.errors import blame, quote
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.metrics import model_label
+from tokenwell_server.registry import Registry
+from tokenwell_server.rpc import messages, training
+from tokenwell_server.rpc.call import Call
+from tokenwell_server.rpc.decoding import Decoding
+from tokenwell_server.settings import MB, Limits
+
+
+class Servicer:
+    def __init__(self, models: Registry, limits: Limits) -> None:
+        self._models = models
+        self._limits = limits
+
+    def encode(self, request: pb.EncodeRequest, call: Call) -> pb.EncodeResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        texts = messages.batch("texts", request.texts, self._limits)
+        special, size = messages.special(request.special), sum(map(len, texts))
+        response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
+        if request.include_token_bytes or request.include_pieces or request.offset_unit:
+            self._check_detailed(size)
+            unit = messages.unit(request)
+            for index, text in enumerate(texts):
+                with blame("texts", index):
+                    tokens = tokenizer.tokenize(text, special, unit=unit)
+                response.encodings.append(messages.detailed_encoding(request, tokens))
+            call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
+        else:
+            batch = tokenizer.encode_batch(texts, special=special)
+            for index in range(len(batch)):
+                messages.add_encoding(response, batch.view(index))
+            call.tally(size, len(batch.ids))
+        return response
+
+    def count(self, request: pb.CountRequest, call: Call) -> pb.CountResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        texts = messages.batch("texts", request.texts, self._limits)
+        limit = request.limit if request.HasField("limit") else None
+        counts = tokenizer.count_batch(
+            texts, special=messages.special(request.special), limit=limit
+        )
+        call.tally(sum(map(len, texts)), sum(counts))
+        return pb.CountResponse(
+            model=tokenizer.name,
+            fingerprint=tokenizer.fingerprint,
+            counts=counts,
+            over_limit=() if limit is None else [count > limit for count in counts],
+            total_tokens=sum(counts),
+        )
+
+    def decode(self, request: pb.DecodeRequest, call: Call) -> pb.DecodeResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        sequences = messages.batch("sequences", request.sequences, self._limits)
+        return self._decoding(request, call).feed(tokenizer, sequences, final=True)
+
+    def encode_stream(
+        self, stream: Iterator[pb.EncodeStreamRequest], call: Call
+    ) -> Iterator[pb.EncodeStreamResponse]:
+        for item in stream:
+            yield pb.EncodeStreamResponse(response=self.encode(item.request, call))
+
+    def count_stream(
+        self, stream: Iterator[pb.CountStreamRequest], call: Call
+    ) -> Iterator[pb.CountStreamResponse]:
+        for item in stream:
+            yield pb.CountStreamResponse(response=self.count(item.request, call))
+
+    def decode_stream(
+        self, stream: Iterator[pb.DecodeStreamRequest], call: Call
+    ) -> Iterator[pb.DecodeStreamResponse]:
+        decoding = None
+        for request in (item.request for item in stream):
+            tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+            sequences = messages.batch("sequences", request.sequences, self._limits)
+            decoding = decoding or self._decoding(request, call)
+            yield pb.DecodeStreamResponse(response=decoding.feed(tokenizer, sequences, final=False))
+        if decoding and (rest := decoding.finish(tokenizer)):
+            yield pb.DecodeStreamResponse(response=rest)
+
+    def train(self, stream: Iterator[pb.TrainRequest], call: Call) -> Iterator[pb.TrainResponse]:
+        return training.train(stream, call, self._models, self._limits)
+
+    def list_models(self, request: pb.ListModelsRequest, call: Call) -> pb.ListModelsResponse:
+        catalog, loaded = self._models.catalog, self._models.loaded()
+        return pb.ListModelsResponse(
+            models=[
+                messages.model_summary(e, loaded=e in loaded, on_disk=catalog.is_on_disk(e))
+                for e in dict.fromkeys([*catalog.entries(), *loaded])
+            ]
+        )
+
+    def get_model(self, request: pb.GetModelRequest, call: Call) -> pb.GetModelResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        entry = self._models.resolve(request.model)
+        info = messages.model_info(entry, tokenizer, merges=request.include_merges)
+        return pb.GetModelResponse(model=info)
+
+    def get_server_info(
+        self, request: pb.GetServerInfoRequest, call: Call
+    ) -> pb.GetServerInfoResponse:
+        return pb.GetServerInfoResponse(
+            version=tokenwell.__version__,
+            engine=self._models.engine,
+            default_model=self._models.default_model,
+            limits=pb.Limits(**asdict(self._limits)),
+        )
+
+    def _tokenizer(self, name: str, fingerprint: str, call: Call) -> Tokenizer:
+        entry = self._models.resolve(name or call.latest_model)
+        call.latest_model, call.model_label = entry.name, model_label(entry)
+        tokenizer = self._models.tokenizer(entry)
+        if fingerprint not in ("", tokenizer.fingerprint):
+            raise ModelUnavailableError(
+                f"{entry.name} has the fingerprint {tokenizer.fingerprint} here, and the request "
+                f"demands {quote(fingerprint)}. Use a server that has that model."
+            )
+        return tokenizer
+
+    def _decoding(self, request: pb.DecodeRequest, call: Call) -> Decoding:
+        return Decoding(messages.decode_errors(request), self._limits.max_decoded_bytes, call)
+
+    def _check_detailed(self, size: int) -> None:
+        if size > self._limits.max_detailed_bytes:
+            raise LimitError(
+                f"the texts are {size / MB:.1f} MB; with token bytes, pieces or offsets the limit "
+                f"is {self._limits.max_detailed_bytes / MB:g} MB. Send them in parts."
+            )

@@ -1,0 +1,56 @@
+"""Parses requests, with `texts` left as bytes.
+
+A string and its UTF-8 are the same on the wire. Parsing them as bytes spares a conversion to
+`str` and back, and lets the library say which text is not UTF-8, where gRPC would say INTERNAL.
+"""
+
+from collections.abc import Callable
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import DecodeError, Message
+
+from tokenwell import InvalidInputError, LimitError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.settings import MB
+
+# So that a text of just the limit's size still fits, beside its model's name and its options.
+_ENVELOPE_BYTES = 4096
+
+
+def _pool_with_bytes_for_texts() -> descriptor_pool.DescriptorPool:
+    file = descriptor_pb2.FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)
+    for message in file.message_type:
+        for field in message.field:
+            if field.name == "texts":
+                field.type = field.TYPE_BYTES
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return pool
+
+
+_POOL = _pool_with_bytes_for_texts()
+
+
+def parser(kind: Descriptor, max_bytes: int) -> Callable[[bytes], Message]:
+    twin = message_factory.GetMessageClass(_POOL.FindMessageTypeByName(kind.full_name))
+
+    def parse(data: bytes) -> Message:
+        if len(data) > max_bytes + _ENVELOPE_BYTES:
+            raise LimitError(
+                f"the request is {len(data) / MB:.1f} MB; the limit is {max_bytes / MB:g} MB "
+                "(--max-request-mb). Send it in parts."
+            )
+        try:
+            return twin.FromString(data)
+        except DecodeError:
+            raise InvalidInputError(
+                f"the request is not a {kind.full_name}, or a string in it is not UTF-8."
+            ) from None
+
+    return parse
+
+
+def transport_limit(max_bytes: int) -> int:
+    """Where gRPC itself refuses a message, unread but with no word of a remedy."""
+    return 2 * max_bytes + MB
