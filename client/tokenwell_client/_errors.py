@@ -1,6 +1,7 @@
 """A failed call, as an exception that says what kind of failure it was."""
 
-from typing import Self
+from collections.abc import Iterable
+from typing import Self, cast
 
 import grpc
 from google.protobuf.any_pb2 import Any
@@ -91,10 +92,10 @@ def typed(failure: grpc.RpcError, address: str) -> TokenwellError:
         message = f"{address} did not answer in time. Raise `timeout`, or send less."
     error = _BY_CODE.get(code, TokenwellError)(message)
     error.code = code
-    for key, value in failure.trailing_metadata() or ():  # type: ignore[misc]
-        if key == "grpc-status-details-bin":
-            for field in UnknownFieldSet(Empty.FromString(value)):
-                item = pb.ErrorDetail()
-                if field.field_number == _DETAILS_FIELD and Any.FromString(field.data).Unpack(item):
-                    error.at(item.field, item.index)
+    metadata = dict(iter(cast("Iterable[tuple[str, bytes]]", failure.trailing_metadata() or ())))
+    status = UnknownFieldSet(Empty.FromString(metadata.get("grpc-status-details-bin", b"")))
+    for field in (status[place] for place in range(len(status))):
+        item = pb.ErrorDetail()
+        if field.field_number == _DETAILS_FIELD and Any.FromString(field.data).Unpack(item):
+            error.at(item.field, item.index)
     return error

@@ -16,10 +16,9 @@ from tokenwell_server.registry import Registry
 UNKNOWN_MODEL = "unknown"
 
 # A small Count takes a fraction of a millisecond, and a Train can take minutes.
-_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5)
-_SECONDS += (1, 2.5, 5, 10, 30, 120)
+_SECONDS = [step / 10**power for power in range(4, -2, -1) for step in (1, 2.5, 5)] + [120]
 
-prometheus_client.disable_created_metrics()
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 def model_label(entry: Entry) -> str:

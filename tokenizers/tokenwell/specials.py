@@ -68,7 +68,7 @@ def choose(tokens: Collection[str], known: Mapping[str, int]) -> SpecialTokens:
         if token not in known:
             listed = ", ".join(map(quote, islice(known, 5))) + ", ..." * (len(known) > 5)
             raise InvalidInputError(
-                f"{quote(token)} is not a special token of this model, which has {listed or 'none'}."
+                f"{quote(token)} is not one of this model's special tokens ({listed or 'none'})."
             )
     return SpecialTokens({token: known[token] for token in tokens})
 

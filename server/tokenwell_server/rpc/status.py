@@ -3,7 +3,7 @@
 import logging
 
 import grpc
-from google.rpc import status_pb2
+from google.rpc import status_pb2  # type: ignore[import-untyped]
 from grpc_status import rpc_status
 
 import tokenwell
@@ -30,7 +30,7 @@ def status_of(error: Exception) -> grpc.Status:
     if code is None or not isinstance(error, tokenwell.TokenwellError):
         _log.error("a call hit a bug", exc_info=error)
         return _status(grpc.StatusCode.INTERNAL, "the server hit a bug. Its log has the details.")
-    item = pb.ErrorDetail(field=error.field, index=error.index) if error.field else None
+    item = pb.ErrorDetail(field=error.field, index=error.index or 0) if error.field else None
     return _status(code, str(error), item)
 
 

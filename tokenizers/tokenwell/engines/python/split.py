@@ -13,7 +13,7 @@ from tokenwell.split.classes import CharClass, class_table
 from tokenwell.split.patterns import PATTERNS
 
 # No pattern names one of these literally, and none has ever changed its class.
-_STAND_INS = {
+_STAND_INS: dict[int, str] = {
     CharClass.UPPER: "A",
     CharClass.LOWER: "a",
     CharClass.CASELESS: "\N{HIRAGANA LETTER A}",

@@ -1,0 +1,73 @@
+import os
+from functools import cache, partial
+from importlib.util import find_spec
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import reference
+import tokenwell
+from running import serving
+from tokenwell_client import Client
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test reads the user's settings, writes to their folders, or fetches by accident."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in [name for name in os.environ if name.startswith("TOKENWELL_")]:
+            patch.delenv(variable)
+        patch.setenv("TOKENWELL_STORE", str(tmp_path_factory.mktemp("store")))
+        patch.setenv("TOKENWELL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TOKENWELL_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    if not find_spec("tokenwell._kernel"):
+        reference.missing("the kernel is not built")
+
+
+@pytest.fixture(scope="session", params=["native", "python"])
+def engine(request):
+    if request.param == "native":
+        request.getfixturevalue("kernel")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def vocab():
+    return reference.data("vocab")
+
+
+@pytest.fixture(scope="session")
+def load(vocab, engine):
+    """Loads each model once for each engine."""
+    return partial(_load, vocab, engine)
+
+
+@cache
+def _load(vocab, engine, name):
+    return tokenwell.Catalog(vocab).load(name, engine=engine)
+
+
+@pytest.fixture(scope="session")
+def server(vocab):
+    with serving("--models", vocab) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with Client(server.address) as connected:
+        yield connected

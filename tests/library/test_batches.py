@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from texts import awkward_text
+from tokenwell import InvalidInputError
+
+
+@given(
+    texts=st.lists(awkward_text, max_size=6),
+    threads=st.integers(1, 4),
+    special=st.sampled_from(["text", "allow"]),
+)
+def test_a_batch_equals_its_texts_one_by_one(load, texts, threads, special):
+    gpt2 = load("gpt2")
+    expected = [gpt2.encode(text, special) for text in texts]
+    batch = gpt2.encode_batch(texts, threads, special=special)
+    assert list(batch) == expected
+    assert batch.ids.tolist() == [id for ids in expected for id in ids]
+    assert gpt2.count_batch(texts, threads, special=special) == [len(ids) for ids in expected]
+
+
+@given(text=awkward_text, limit=st.integers(0, 40), special=st.sampled_from(["text", "allow"]))
+def test_a_count_stops_one_past_its_limit(load, text, limit, special):
+    gpt2 = load("gpt2")
+    assert gpt2.count(text, special, limit=limit) == min(gpt2.count(text, special), limit + 1)
+
+
+def test_a_count_with_a_limit_leaves_the_rest_of_the_text_alone(load):
+    gpt2 = load("gpt2")
+    before = gpt2.cache_stats()
+    assert gpt2.count(" word" * 2000, limit=100) == 101
+    after = gpt2.cache_stats()
+    assert after.hits + after.misses - before.hits - before.misses == 101
+
+
+def test_empty_texts_and_batches(load):
+    gpt2 = load("gpt2")
+    assert (gpt2.encode(""), gpt2.count(""), gpt2.split(""), gpt2.decode([])) == ([], 0, [], "")
+    assert (list(gpt2.encode_batch([])), gpt2.count_batch([])) == ([], [])
+
+
+@pytest.mark.parametrize("method", ["encode_batch", "count_batch"])
+def test_bad_utf8_is_blamed_on_its_text(load, method):
+    with pytest.raises(InvalidInputError, match=r"texts\[2\]: byte 3 is not valid UTF-8"):
+        getattr(load("gpt2"), method)([b"a", "b", b"abc\xff"], threads=2)
+
+
+def test_one_text_is_not_taken_for_a_batch_of_characters(load):
+    with pytest.raises(TypeError, match="not one text"):
+        load("gpt2").count_batch("hello")

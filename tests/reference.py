@@ -1,0 +1,97 @@
+"""What results are held against: public data, and tiktoken reading the same files."""
+
+import json
+import os
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import tiktoken
+from tiktoken_ext import openai_public
+
+ROOT = Path(__file__).parent.parent
+ENCODINGS = sorted(openai_public.ENCODING_CONSTRUCTORS)
+ONE_FOR_EACH_SPLIT = ["gpt2", "cl100k_base", "o200k_base"]
+
+_DATA = Path(os.environ.get("TOKENWELL_TEST_DATA") or ROOT / "../shared/data").resolve()
+
+
+def missing(reason):
+    """CI must not pass by skipping."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def data(name):
+    if not (_DATA / name).exists():
+        missing(f"{_DATA / name} is absent. docs/development.md says how to set up the test data.")
+    return _DATA / name
+
+
+def text(name):
+    return data(f"texts/{name}.txt").read_bytes().decode()
+
+
+def vectors(model):
+    """(text, ids) for every row of both vector files that covers `model`."""
+    rows = [(r["text"], r["ids"]) for r in _rows("encodings") if r["model"] == model]
+    return rows + [(r["text"], r["ids"][model]) for r in _rows("hard_cases") if model in r["ids"]]
+
+
+def vector_models():
+    hard = {model for row in _rows("hard_cases") for model in row["ids"]}
+    return sorted(hard | {row["model"] for row in _rows("encodings")})
+
+
+@cache
+def _rows(name):
+    return [json.loads(line) for line in data(f"vectors/{name}.jsonl").read_bytes().splitlines()]
+
+
+@cache
+def oracle(encoding):
+    """tiktoken with its own patterns, special tokens and hashes. Only the files' place is ours."""
+
+    def read_local(url, expected_hash):
+        name = url.rpartition("/")[2]
+        content = data(f"vocab/{'gpt2/' * ('/gpt-2/' in url)}{name}").read_bytes()
+        assert tiktoken.load.check_hash(content, expected_hash)
+        return content
+
+    with mock.patch("tiktoken.load.read_file_cached", read_local):
+        return tiktoken.Encoding(**openai_public.ENCODING_CONSTRUCTORS[encoding]())
+
+
+def write_ranks(path, tokens):
+    path.write_bytes(b"".join(b"%b %d\n" % (b64encode(t), rank) for rank, t in enumerate(tokens)))
+    return path
+
+
+# Published results of byte BPE with no split.
+DARK_KNIGHT_MERGES = [
+    (101, 32), (115, 32), (97, 110), (116, 104), (100, 32), (105, 110), (116, 32), (32, 115),
+    (101, 110), (105, 257), (101, 114), (258, 260), (104, 256), (97, 114), (114, 101), (46, 32),
+    (44, 32), (84, 268), (111, 32), (111, 118),
+]  # fmt: skip
+
+# Published results of gpt2.
+TEA = "Hello, do you like tea ? <|endoftext|> In the sunlit terraces of someunknownPlace."
+TEA_IDS = [
+    15496, 11, 466, 345, 588, 8887, 5633, 220, 50256, 554, 262, 4252, 18250, 8812, 2114, 286, 617,
+    34680, 27271, 13,
+]  # fmt: skip
+HELLO = "Hello've world123 how's     are you!!!?   "
+HELLO_PIECES = [
+    "Hello",
+    "'ve",
+    " world",
+    "123",
+    " how",
+    "'s",
+    "    ",
+    " are",
+    " you",
+    "!!!?",
+    "   ",
+]
