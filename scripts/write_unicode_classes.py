@@ -24,9 +24,8 @@ def main() -> None:
         first, *rest = run
         if name:
             spans[name].append(f"{first:X}-{rest[-1]:X}" if rest else f"{first:X}")
-    print(
-        f"# From the Unicode Character Database {unicodedata2.unidata_version} (Unicode-3.0 licence)."
-    )
+    version = unicodedata2.unidata_version
+    print(f"# From the Unicode Character Database {version} (Unicode-3.0 licence).")
     print("# Written by scripts/write_unicode_classes.py. A code point not listed is OTHER.")
     for name, ranges in spans.items():
         for line in textwrap.wrap(" ".join(ranges), 90, break_on_hyphens=False):

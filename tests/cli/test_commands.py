@@ -1,0 +1,101 @@
+"""The real command, in its own process. Each test runs with and without a server."""
+
+import json
+import subprocess
+
+import pytest
+
+import reference
+import tokenwell
+from running import TOKENWELL
+
+
+@pytest.fixture(params=["in-process", "server"])
+def run(request, vocab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if request.param == "server":
+        where = ["--server", request.getfixturevalue("server").address]
+    else:
+        where = ["--models", vocab, "--store", tmp_path / "store"]
+
+    def tokenwell(*arguments, stdin=b"", code=0):
+        done = subprocess.run([*TOKENWELL, *arguments, *where], input=stdin, capture_output=True)
+        assert done.returncode == code, done.stderr
+        assert b"Traceback" not in done.stderr
+        return done
+
+    return tokenwell
+
+
+def test_count_a_text_or_standard_input(run):
+    assert run("count", "--text", "Hello, world").stdout == b"3\n"
+    assert run("count", "--text", "").stdout == b"0\n"
+    counted = json.loads(run("count", "-m", "gpt-4o", "--json", stdin=b"Hello, world").stdout)
+    assert (counted["model"], counted["total_tokens"]) == ("o200k_base", 3)
+
+
+def test_count_goes_on_past_bad_files_and_fails_at_the_end(run, tmp_path):
+    (tmp_path / "story").write_bytes(reference.text("the-verdict").encode())
+    (tmp_path / "latin").write_bytes("one\ncafé".encode("latin-1"))
+    (tmp_path / "special").write_text("<|endoftext|>")
+    (tmp_path / "wide").write_bytes("Hello, world".encode("utf-16"))
+    files = "story", "latin", "absent", ".", "special", "wide"
+    done = run("count", *files, "--special=reject", code=1)
+    assert done.stdout == b"5145 story\n   3 wide\n5148 total\n"
+    for complaint in (
+        b"latin: line 2",
+        b"absent: there is no",
+        b".: it is a folder",
+        b"special: the",
+    ):
+        assert complaint in done.stderr
+
+
+def test_encode_pipes_into_decode(run):
+    text = "a🦉b\r\n\0<|endoftext|>".encode()
+    assert run("decode", stdin=run("encode", stdin=text).stdout).stdout == text
+    listed = run("encode", "--special=allow", "--json", "--text", reference.TEA).stdout
+    assert json.loads(listed) == reference.TEA_IDS
+    assert run("decode", stdin=listed).stdout.decode() == reference.TEA
+
+
+def test_decode_half_a_character(run):
+    assert run("decode", "-m", "bytes", "240", "159").stdout == "\ufffd".encode()
+    assert run("decode", "-m", "bytes", "240", "159", "--bytes").stdout == b"\xf0\x9f"
+    assert b"invalid UTF-8" in run("decode", "-m", "bytes", "240", "--strict", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["count", "-m", "gtp2"], b"Did you mean gpt2"),
+        (["encode", "Hello there"], b"use --text"),
+        (["decode", "50257"], b"id 50257 is not in gpt2"),
+        (["decode", "twelve"], b"'twelve' is not an id"),
+        (["train", "new"], b"the corpus is empty"),
+        (["train", "new", "absent"], b"absent: No such file"),
+        (["train", "gpt2"], b"is taken"),
+    ],
+)
+def test_errors_are_one_clear_line(run, arguments, message):
+    done = run(*arguments, code=1)
+    assert done.stdout == b""
+    assert message in done.stderr.splitlines()[-1]
+
+
+def test_train_then_use_and_list(run):
+    corpus = b"aaabdaaabac"
+    assert b"5 tokens" in run("train", "cli", "--vocab-size=259", stdin=corpus).stdout
+    assert run("encode", "-m", "cli", stdin=corpus).stdout == b"258 100 258 97 99\n"
+    assert [b"cli", b"trained"] in [line.split()[:2] for line in run("models").stdout.splitlines()]
+
+
+def test_pull_names_the_encoding(run):
+    assert run("pull", "davinci").stdout.startswith(b"r50k_base is ")
+
+
+def test_train_to_a_path_never_overwrites(tmp_path):
+    command = [*TOKENWELL, "train", tmp_path / "own.tokenwell", "--vocab-size=257"]
+    assert subprocess.run(command, input=b"abab").returncode == 0
+    assert subprocess.run(command, input=b"cdcd").returncode == 1
+    assert tokenwell.load(tmp_path / "own.tokenwell").merges == [(97, 98)]

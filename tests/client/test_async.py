@@ -1,0 +1,98 @@
+import asyncio
+import inspect
+
+import pytest
+
+from running import eventually, serving
+from tokenwell_client import (
+    AsyncClient,
+    Client,
+    InvalidInputError,
+    LimitError,
+    ModelExistsError,
+    UnknownModelError,
+)
+
+TEXTS = ["Hello, world", "", "a🦉b"]
+
+
+def run(server, work):
+    client = AsyncClient(server.address)  # Before the loop exists, as at the top of a module.
+
+    async def main():
+        async with client:
+            return await work(client)
+
+    return asyncio.run(main())
+
+
+async def slowly(items):
+    for item in items:
+        await asyncio.sleep(0)
+        yield item
+
+
+async def listed(stream):
+    return [item async for item in stream]
+
+
+def test_it_has_the_same_methods_as_the_blocking_client():
+    def methods(kind):
+        found = inspect.getmembers(kind, inspect.isfunction)
+        return {name: inspect.signature(method) for name, method in found if name[0] != "_"}
+
+    assert methods(AsyncClient) == methods(Client)
+
+
+def test_calls_run_side_by_side(server, client):
+    many = TEXTS * 5000
+    results = run(server, lambda c: asyncio.gather(c.encode_batch(many), c.decode([15496])))
+    assert results == [client.encode_batch(many), "Hello"]
+
+
+@pytest.mark.parametrize("source", [iter, slowly])
+def test_streams(server, client, source):
+    assert run(server, lambda c: listed(c.count_stream(source(TEXTS)))) == client.count_batch(TEXTS)
+    ids = client.encode("a🦉")
+    assert run(server, lambda c: listed(c.decode_stream(source(ids)))) == ["a", "", "", "🦉"]
+
+
+def test_train(server, client):
+    model = run(server, lambda c: c.train("async", slowly(["aaabdaaabac"]), 259, split="none"))
+    assert client.encode("aaabdaaabac", model.name) == [258, 100, 258, 97, 99]
+
+
+def test_errors_are_typed_and_name_their_item(server):
+    bad = ["a"] * 10_002 + ["<|endoftext|>"]
+    with pytest.raises(InvalidInputError) as raised:
+        run(server, lambda c: c.count_batch(bad, special="reject"))
+    assert raised.value.index == 10_002
+    with pytest.raises(InvalidInputError, match=r"^texts\[2\]"):
+        run(server, lambda c: listed(c.count_stream(bad[-3:], special="reject")))
+
+
+def test_a_refusal_in_the_middle_of_an_upload_keeps_its_status():
+    async def work(client):
+        for _ in range(25):
+            endless = iter(lambda: "word " * 100_000, None)
+            with pytest.raises(ModelExistsError):
+                await client.train("gpt2", endless)
+            with pytest.raises(LimitError, match="corpus is over"):
+                await client.train("new", endless)
+            with pytest.raises(UnknownModelError):
+                await listed(client.count_stream(iter(lambda: "a", None), "nope"))
+
+    with serving("--max-corpus-mb=1") as server:
+        run(server, work)
+
+
+def test_a_corpus_that_breaks_off_stores_nothing(server, client):
+    async def documents():
+        yield "many words " * 200_000
+        raise OSError("the disk went away")
+
+    with pytest.raises(OSError, match="went away"):
+        run(server, lambda c: c.train("broken-async", documents(), vocab_size=257))
+    eventually(lambda: server.metric("tokenwell_calls_in_flight") == 0)
+    with pytest.raises(UnknownModelError):
+        client.get_model("broken-async")

@@ -1,0 +1,93 @@
+"""Retries and deadlines, against a server that misbehaves on cue."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+
+from running import free_port, serving
+from tokenwell_client import Client, DeadlineError, UnavailableError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_client.v1.tokenizer_pb2_grpc import (
+    TokenizerServiceServicer,
+    add_TokenizerServiceServicer_to_server,
+)
+
+
+class Flaky(TokenizerServiceServicer):
+    def __init__(self):
+        self.failures = 0
+        self.requests, self.seconds_left = [], []
+
+    def Count(self, request, context):  # noqa: N802
+        self.requests.append(request)
+        self.seconds_left.append(context.time_remaining())
+        if len(self.requests) <= self.failures:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "restarting")
+        return pb.CountResponse(model="own-name", fingerprint="f", counts=map(len, request.texts))
+
+    def Train(self, requests, context):  # noqa: N802
+        self.requests.append(next(requests))
+        self.seconds_left.append(context.time_remaining())
+        context.abort(grpc.StatusCode.UNAVAILABLE, "restarting")
+
+
+@pytest.fixture
+def flaky():
+    with ThreadPoolExecutor() as pool:
+        servicer, server = Flaky(), grpc.server(pool)
+        add_TokenizerServiceServicer_to_server(servicer, server)
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        with Client(f"127.0.0.1:{port}") as client:
+            yield servicer, client
+        server.stop(None).wait()
+
+
+def test_unavailable_is_retried_even_for_a_large_request(flaky):
+    servicer, client = flaky
+    servicer.failures = 2
+    assert client.count("a" * 800_000) == 800_000
+    assert len(servicer.requests) == 3
+
+
+def test_train_has_no_retry_and_no_deadline(flaky):
+    servicer, client = flaky
+    with pytest.raises(UnavailableError):
+        client.train("m", "abc")
+    assert len(servicer.requests) == 1
+    assert servicer.seconds_left[0] > 10**6
+
+
+def test_a_call_has_a_deadline_by_default(flaky):
+    servicer, client = flaky
+    client.count("a")
+    client.count("a", timeout=500)
+    assert servicer.seconds_left[0] <= 31 < servicer.seconds_left[1] <= 510
+
+
+def test_the_first_part_of_a_batch_pins_the_model(flaky):
+    servicer, client = flaky
+    client.count_batch(["a"] * 20_001, model="alias")
+    pins = [(request.model, request.fingerprint) for request in servicer.requests]
+    assert pins == [("alias", ""), ("own-name", "f"), ("own-name", "f")]
+
+
+def test_a_frozen_server_gives_a_deadline_error():
+    with serving() as server, Client(server.address, timeout=0.3) as client:
+        client.count("a", "bytes", timeout=30)
+        server.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(DeadlineError, match="Raise `timeout`"):
+            client.count("a", "bytes")
+
+
+def test_a_client_outlives_its_server():
+    port = free_port()
+    with Client(f"127.0.0.1:{port}") as client:
+        with serving("--port", port):
+            assert client.count("abc", "bytes") == 3
+        with pytest.raises(UnavailableError, match=f"cannot reach 127.0.0.1:{port}"):
+            client.count("abc", "bytes")
+        with serving("--port", port):
+            assert client.count("abc", "bytes") == 3

@@ -1,0 +1,90 @@
+import os
+import queue
+import shlex
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from running import TOKENWELL, eventually, serving
+from tokenwell_client import Client, ModelUnavailableError
+
+SERVICE = "tokenwell.v1.TokenizerService"
+
+
+def http_status(url):
+    try:
+        with urllib.request.urlopen(url, timeout=10) as response:
+            return response.status
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code
+
+
+def test_the_call_that_it_prints_works(server):
+    call = shlex.split(server.banner.splitlines()[-1])
+    assert subprocess.check_output(call, text=True) == "3\n"
+
+
+def test_health_and_reflection(server):
+    with grpc.insecure_channel(server.address) as channel:
+        for service in "", SERVICE:
+            request = health_pb2.HealthCheckRequest(service=service)
+            reply = health_pb2_grpc.HealthStub(channel).Check(request)
+            assert reply.status == reply.SERVING
+        file = ProtoReflectionDescriptorDatabase(channel).FindFileContainingSymbol(SERVICE)
+    assert "Count" in [method.name for method in file.service[0].method]
+    assert (http_status(f"{server.http}/healthz"), http_status(f"{server.http}/x")) == (200, 404)
+
+
+@pytest.mark.parametrize("flag", ["--port", "--http-port"])
+def test_a_taken_port(server, flag):
+    taken = server.address.rpartition(":")[2]
+    second = subprocess.run(
+        [*TOKENWELL, "serve", "--port=0", "--http-port=0", flag, taken],
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert second.returncode == 1
+    assert second.stderr == (
+        f"tokenwell: cannot listen on {server.address}: Address already in use. "
+        f"Choose another {flag} or --host.\n"
+    )
+
+
+def test_with_no_files_and_no_network_it_starts_and_says_how_to_add_models():
+    with serving() as server, Client(server.address) as client:
+        assert "tokenwell pull gpt2" in server.log()
+        assert client.encode("hi", model="bytes") == [104, 105]
+        with pytest.raises(ModelUnavailableError):
+            client.encode("hi")
+
+
+def test_settings_come_from_variables_too():
+    variables = {"TOKENWELL_DEFAULT_MODEL": "bytes", "TOKENWELL_MAX_REQUEST_MB": "3"}
+    with serving(env=os.environ | variables) as server, Client(server.address) as client:
+        info = client.get_server_info()
+    assert (info.default_model, info.limits.max_request_bytes) == ("bytes", 3_000_000)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_lets_open_calls_finish(stop):
+    with serving("--default-model=bytes") as server, Client(server.address) as client:
+        texts = queue.Queue()
+        texts.put("a")
+        counts = client.count_stream(iter(texts.get, None))
+        assert next(counts) == 1
+        server.process.send_signal(stop)
+        eventually(lambda: http_status(f"{server.http}/healthz") == 503)
+        texts.put("bc")
+        texts.put(None)
+        assert list(counts) == [2]
+        assert (server.process.wait(30), server.log()) == (0, "")
