@@ -3,25 +3,27 @@
 import asyncio
 from collections.abc import (
     AsyncGenerator,
-    AsyncIterable,
     AsyncIterator,
     Callable,
     Coroutine,
     Mapping,
 )
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
-from google.protobuf.message import Message
 
 from tokenwell_client import _plans, _streams, _training
 from tokenwell_client._batches import Plan
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
 from tokenwell_client._errors import typed
+from tokenwell_client._exchange import Exchange
 from tokenwell_client._methods import as_method
-from tokenwell_client._streams import Source, Stream
+from tokenwell_client._relay import relayed
+from tokenwell_client._streams import Stream
+from tokenwell_client._sync import Client
 from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceStub
 
 if TYPE_CHECKING:
@@ -78,6 +80,7 @@ class AsyncClient:
         self.timeout = timeout
         self._credentials = credentials
         self._options = channel_options(options)
+        self._blocking = Client(address, credentials=credentials, options=options)
 
     encode = _unary(_plans.encode)
     encode_batch = _unary(_plans.encode_batch)
@@ -101,6 +104,7 @@ class AsyncClient:
         return TokenizerServiceStub(self._channel)
 
     async def close(self) -> None:
+        self._blocking.close()
         await self._channel.close()
 
     async def __aenter__(self) -> Self:
@@ -132,43 +136,19 @@ class AsyncClient:
             return result
 
     async def _exchange(self, stream: Stream[T]) -> AsyncGenerator[T, None]:
-        own_errors: list[Exception] = []
+        """Streams go over a blocking channel, each read by a thread.
 
-        async def requests() -> AsyncIterator[Message]:  # gRPC reads this in a task of its own.
-            try:
-                for request in stream.opening:
-                    yield request
-                async for index, item in _numbered(stream.items):
-                    for request in stream.send(item, index):
-                        yield request
-                for request in stream.closing:
-                    yield request
-            except Exception as error:
-                own_errors.append(error)
-                raise  # gRPC cancels the call, and drops the error.
-
-        call = getattr(self.stub, stream.method)(requests(), timeout=stream.timeout)
-        answered = 0
+        When a server refuses a stream that is still being sent, grpc.aio replaces the status
+        with INTERNAL: https://github.com/grpc/grpc/issues/36066.
+        """
+        loop, reader = asyncio.get_running_loop(), ThreadPoolExecutor(1, "tokenwell-stream")
         try:
-            async for response in call:
-                yield stream.receive(response)
-                answered += 1
-        except asyncio.CancelledError:
-            if own_errors:
-                raise own_errors[0] from None
-            raise
-        except grpc.RpcError as failure:
-            raise stream.explain(typed(failure, self.address), answered) from None
+            with (
+                relayed(stream.items) as items,
+                Exchange(self._blocking.stub, self.address, stream, items) as exchange,
+            ):
+                read = partial(next, exchange.responses(), None)
+                while (response := await loop.run_in_executor(reader, read)) is not None:
+                    yield stream.receive(response)
         finally:
-            call.cancel()
-
-
-async def _numbered(items: Source[T]) -> AsyncIterator[tuple[int, T]]:
-    if isinstance(items, AsyncIterable):
-        index = 0
-        async for item in items:
-            yield index, item
-            index += 1
-    else:
-        for pair in enumerate(items):
-            yield pair
+            reader.shutdown(wait=False)

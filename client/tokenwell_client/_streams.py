@@ -8,7 +8,6 @@ from google.protobuf.message import Message
 
 from tokenwell_client import _arguments as arguments
 from tokenwell_client._arguments import Errors, Special, Text
-from tokenwell_client._errors import TokenwellError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 T = TypeVar("T")
@@ -32,12 +31,6 @@ class Stream(Generic[T]):
     def __post_init__(self) -> None:
         if isinstance(self.items, str | bytes):
             raise TypeError("a stream takes many items, not one text")
-
-    def explain(self, error: TokenwellError, answered: int) -> TokenwellError:
-        """Each item is a batch of one, so the one at fault is the first with no answer."""
-        if self.method != "Train":  # There, the server counts the documents itself.
-            error.shift(answered)
-        return error
 
 
 def encode_stream(

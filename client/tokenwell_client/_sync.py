@@ -1,16 +1,15 @@
 """The blocking client."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
-from google.protobuf.message import Message
 
 from tokenwell_client import _plans, _streams, _training
 from tokenwell_client._batches import Plan
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
 from tokenwell_client._errors import typed
+from tokenwell_client._exchange import Exchange
 from tokenwell_client._methods import as_method
 from tokenwell_client._streams import Stream
 from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceStub
@@ -109,29 +108,5 @@ class Client:
         items = stream.items
         if not isinstance(items, Iterable):
             raise TypeError(f"{type(items).__name__} is not iterable. Is this for AsyncClient?")
-        opened: Future[Any] = Future()
-        own_errors: list[Exception] = []
-
-        def requests() -> Iterator[Message]:  # gRPC reads this on a thread of its own.
-            try:
-                yield from stream.opening
-                for index, item in enumerate(items):
-                    yield from stream.send(item, index)
-                yield from stream.closing
-            except Exception as error:
-                own_errors.append(error)
-                opened.result().cancel()  # Merely stopping would pass for the end of the items.
-
-        call = getattr(self.stub, stream.method)(requests(), timeout=stream.timeout)
-        opened.set_result(call)
-        answered = 0
-        try:
-            for response in call:
-                yield stream.receive(response)
-                answered += 1
-        except grpc.RpcError as failure:
-            if own_errors:
-                raise own_errors[0] from None
-            raise stream.explain(typed(failure, self.address), answered) from None
-        finally:
-            call.cancel()
+        with Exchange(self.stub, self.address, stream, items) as exchange:
+            yield from map(stream.receive, exchange.responses())

@@ -96,3 +96,28 @@ def test_a_corpus_that_breaks_off_stores_nothing(server, client):
     eventually(lambda: server.metric("tokenwell_calls_in_flight") == 0)
     with pytest.raises(UnknownModelError):
         client.get_model("broken-async")
+
+
+def test_cancelling_a_task_ends_its_stream_and_its_source(server):
+    async def work(client):
+        answered, source_closed = asyncio.Event(), asyncio.Event()
+
+        async def texts():
+            try:
+                yield "a"
+                await asyncio.Event().wait()
+            finally:
+                source_closed.set()
+
+        async def consume():
+            async for _ in client.count_stream(texts()):
+                answered.set()
+
+        task = asyncio.create_task(consume())
+        await answered.wait()
+        task.cancel()
+        await asyncio.wait_for(source_closed.wait(), 20)
+        eventually(lambda: server.metric("tokenwell_calls_in_flight") == 0)
+        return task
+
+    assert run(server, work).cancelled()

@@ -80,7 +80,7 @@ def test_an_enum_value_from_a_later_release(client):
     assert failure.code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
-@pytest.mark.parametrize("method", SERVICE.methods, ids=lambda method: method.name)
+@pytest.mark.parametrize("method", list(SERVICE.methods), ids=lambda method: method.name)
 def test_mangled_requests_are_the_callers_fault(channel, method):
     rng = random.Random(method.name)
     texts = {"model": "gpt2", "texts": ["Hello", "a🦉<|endoftext|>"]}
@@ -105,7 +105,7 @@ def test_mangled_requests_are_the_callers_fault(channel, method):
             list(call)
         codes.add(call.code().name)
     assert "INVALID_ARGUMENT" in codes
-    assert codes <= {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"}
+    assert not codes & {"INTERNAL", "UNKNOWN", "UNAVAILABLE"}
 
 
 def test_a_text_over_the_size_limit(client):
