@@ -1,0 +1,43 @@
+"""Runs the benchmarks, and prints their tables in Markdown."""
+
+import argparse
+import os
+import platform
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import corpus, encode, long_runs, service
+from tokenwell import TokenwellError
+
+BENCHMARKS = ("encode", "long-runs", "service")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", choices=BENCHMARKS, action="append")
+    parser.add_argument("--model", action="append", help="by default, one for each split")
+    parser.add_argument("--text", type=Path, action="append", help="your own corpus, in UTF-8")
+    options = parser.parse_args()
+    models = options.model or ["gpt2", "cl100k_base", "o200k_base"]
+    chosen = options.only or BENCHMARKS
+
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
+        f"tiktoken {version('tiktoken')}, tokenwell {version('tokenwell')}"
+    )
+    if "long-runs" in chosen:
+        long_runs.run(models[len(models) // 2])
+    if {"encode", "service"} & set(chosen):
+        paths = options.text or [corpus.fetch(kind) for kind in corpus.SOURCES]
+        corpora = {path.stem: corpus.documents(path) for path in paths}
+        if "encode" in chosen:
+            encode.run(models, corpora)
+        if "service" in chosen:
+            service.run(models[len(models) // 2], corpora)
+
+
+try:
+    main()
+except (TokenwellError, OSError, UnicodeError) as error:
+    sys.exit(f"benchmarks: {error}")

@@ -1,0 +1,102 @@
+"""Real text from Debian's packages. Repeated lines are dropped, since they flatter a cache."""
+
+import gzip
+import html
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+FOLDER = Path(__file__).with_name(".corpus")
+CORPUS_BYTES = 12_000_000
+DOCUMENT_BYTES = 2000
+
+_LANGUAGES = ("ar-MA", "el-GR", "fa-IR", "ja-JP", "ko-KR", "ru-RU", "vi-VN", "zh-CN", "de-DE")
+
+# Each kind of text: its packages, and which of their files to read.
+SOURCES = {
+    "prose": {
+        "dict-gcide": ["**/gcide.dict.dz"],
+        "fortunes": ["**/fortunes/*.u8"],
+        "debian-handbook": ["**/en-US/*.html"],
+        "python3.11-doc": ["**/_sources/**/*.txt"],
+    },
+    "code": {
+        "golang-1.19-src": ["**/src/[a-bd-z]*/**/*.go"],
+        "libpython3.11-stdlib": ["**/*.py"],
+        "libstdc++-12-dev": ["**/include/**/*.h"],
+    },
+    "multilingual": {
+        "debian-handbook": [f"**/{language}/*.html" for language in _LANGUAGES],
+        "fortunes-ru": ["**/fortunes/**/*.u8"],
+        "fortunes-zh": ["**/fortunes/*.u8"],
+        "libreoffice-help-hi": ["**/hi/**/*.html"],
+        "libreoffice-help-ja": ["**/ja/**/*.html"],
+        "libreoffice-help-ko": ["**/ko/**/*.html"],
+    },
+}
+
+
+def fetch(kind: str) -> Path:
+    """Builds the corpus on first use. Nothing is installed, so it needs no root."""
+    path = FOLDER / f"{kind}.txt"
+    if not path.exists():
+        lines: list[str] = []
+        for place, (package, patterns) in enumerate(reversed(SOURCES[kind].items())):
+            # The largest package comes last, and makes up what the others lack.
+            room = CORPUS_BYTES - sum(len(line.encode()) for line in lines)
+            share = room // (len(SOURCES[kind]) - place)
+            for line in dict.fromkeys(_lines(package, patterns)):
+                # Translations leave much in English.
+                if share > 0 and not (kind == "multilingual" and line.isascii()):
+                    lines.append(line)
+                    share -= len(line.encode())
+        FOLDER.mkdir(exist_ok=True)
+        path.write_bytes("".join(dict.fromkeys(lines)).encode())
+    return path
+
+
+def documents(path: Path) -> list[str]:
+    """Runs of whole lines, about 2 KB each, shuffled."""
+    found, lines, size = [], [], 0
+    for line in path.read_bytes().splitlines(keepends=True):
+        lines.append(line)
+        size += len(line)
+        if size >= DOCUMENT_BYTES:
+            found.append(b"".join(lines).decode())
+            lines, size = [], 0
+    found.append(b"".join(lines).decode())
+    random.Random(0).shuffle(found)
+    return found
+
+
+def _lines(package: str, patterns: list[str]) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["apt-get", "download", "-qq", package]
+        if not shutil.which("apt-get") or _fails(command, folder):
+            sys.exit(
+                f"benchmarks: cannot download {package}. On Debian 12, run `apt-get update`. "
+                "Elsewhere, give your own text with --text FILE."
+            )
+        [archive] = Path(folder).glob("*.deb")
+        subprocess.run(["dpkg-deb", "--extract", archive, folder], check=True)
+        for file in sorted(file for pattern in patterns for file in Path(folder).glob(pattern)):
+            if file.is_file():
+                yield from _text(file).splitlines(keepends=True)
+
+
+def _fails(command: list[str], folder: str) -> bool:
+    return subprocess.run(command, cwd=folder, capture_output=True).returncode != 0
+
+
+def _text(file: Path) -> str:
+    data = gzip.decompress(file.read_bytes()) if file.suffix == ".dz" else file.read_bytes()
+    text = re.sub(r"\x1b\[[0-9;]*m", "", data.decode(errors="ignore"))
+    if file.suffix == ".html":
+        lines = html.unescape(re.sub(r"<[^>]*>", "", text)).splitlines()
+        return "".join(f"{line.strip()}\n" for line in lines)
+    return text

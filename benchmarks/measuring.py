@@ -1,0 +1,50 @@
+"""The peer, the clock and the tables that all the benchmarks share."""
+
+import gc
+import time
+from collections.abc import Callable, Iterable
+from itertools import count, islice
+
+import tiktoken
+
+from tokenwell import Tokenizer
+from tokenwell.split.patterns import PATTERNS
+
+ROUNDS = 3
+
+
+def peer_of(tokenizer: Tokenizer) -> tiktoken.Encoding:
+    """tiktoken with the same ranks and pattern, so that it needs no download of its own."""
+    special_ids = set(tokenizer.special_tokens.values())
+    ids = islice((id for id in count() if id not in special_ids), 256 + len(tokenizer.merges))
+    return tiktoken.Encoding(
+        tokenizer.name,
+        pat_str=PATTERNS[tokenizer.split_name],
+        mergeable_ranks={tokenizer.decode_bytes([id]): id for id in ids},
+        special_tokens={},
+    )
+
+
+def seconds(work: Callable[[], object]) -> float:
+    gc.collect()
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def megabytes(texts: Iterable[str]) -> float:
+    return sum(len(text.encode()) for text in texts) / 1e6
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def beside(speed: float, peer_speed: float) -> str:
+    return f"{speed:.0f} ({speed / peer_speed:.1f}\N{MULTIPLICATION SIGN})"

@@ -1,0 +1,65 @@
+"""One client calling a server on loopback, beside tiktoken embedded in the caller."""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import tiktoken
+
+import tokenwell
+from benchmarks.measuring import ROUNDS, beside, megabytes, peer_of, row, seconds, table
+from tokenwell_client import Client
+
+CALLS = ("encode_batch", "count_batch")
+SMALL_CALLS = 2000
+
+
+def run(model: str, corpora: dict[str, list[str]]) -> None:
+    peer = peer_of(tokenwell.load(model))
+    columns = (f"`client.{call}`" for call in CALLS)
+    table(f"MB/s through the service, {model}, cold cache", "text", "tiktoken", *columns)
+    for kind, texts in corpora.items():
+        size = megabytes(texts)
+        theirs = size / min(seconds(partial(_count, peer, texts)) for _ in range(ROUNDS))
+        ours = (size / min(_cold(model, call, texts) for _ in range(ROUNDS)) for call in CALLS)
+        row(kind, f"{theirs:.1f}", *(beside(speed, theirs) for speed in ours))
+
+    table(
+        "Microseconds to count one text in a call of its own", "text", "tiktoken", "`client.count`"
+    )
+    with _fresh_server(model) as client:
+        for length in 100, 2000:
+            texts = [text[:length] for text in next(iter(corpora.values()))[:SMALL_CALLS]]
+            works = partial(_count, peer, texts), partial(_count_singly, client, texts)
+            times = (min(seconds(work) for _ in range(ROUNDS)) / len(texts) for work in works)
+            row(f"{length:,} characters", *(f"{time * 1e6:.0f}" for time in times))
+
+
+def _count(peer: tiktoken.Encoding, texts: list[str]) -> list[int]:
+    return [len(peer.encode_ordinary(text)) for text in texts]
+
+
+def _count_singly(client: Client, texts: list[str]) -> list[int]:
+    return [client.count(text) for text in texts]
+
+
+def _cold(model: str, call: str, texts: list[str]) -> float:
+    with _fresh_server(model) as client:
+        return seconds(partial(getattr(client, call), texts))
+
+
+@contextmanager
+def _fresh_server(model: str) -> Iterator[Client]:
+    flags = ["--host=127.0.0.1", "--port=0", "--http-port=0", f"--default-model={model}"]
+    command = [sys.executable, "-m", "tokenwell_server", "serve", "--engine=native", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            found = (re.search(r"gRPC +(\S+)", line) for line in server.stdout or ())
+            with Client(next(filter(None, found))[1]) as client:
+                client.get_model()
+                yield client
+        finally:
+            server.kill()

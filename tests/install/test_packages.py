@@ -1,0 +1,86 @@
+"""Each way to install, into a new virtualenv outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from reference import ROOT
+from running import serving
+from tokenwell_client import Client
+
+pytestmark = pytest.mark.install
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree as git would have it, with nothing that was built in it."""
+    copy = tmp_path / "repository"
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in ["init", "-q"], ["add", "."], ["commit", "-qm", "test", "--no-gpg-sign"]:
+        run(*git, *command, cwd=copy)
+    return copy
+
+
+def install(package, folder, env=None):
+    run(sys.executable, "-m", "venv", folder)
+    run(folder / "bin/pip", "install", "-c", ROOT / "constraints.txt", package, env=env)
+    return folder / "bin"
+
+
+def without_cargo(links):
+    """The same PATH, less Rust. Folders are mirrored, as cargo may share one with git."""
+    links.mkdir()
+    for folder in filter(os.path.isdir, os.environ["PATH"].split(os.pathsep)):
+        for program in Path(folder).iterdir():
+            link = links / program.name
+            if not (program.name.startswith(("cargo", "rust")) or link.is_symlink()):
+                link.symlink_to(program.absolute())
+    return {**{k: v for k, v in os.environ.items() if k != "CARGO"}, "PATH": str(links)}
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_installs_and_serves(repository, vocab, tmp_path, source, engine):
+    env = None if engine == "native" else without_cargo(tmp_path / "path")
+    package = f"git+file://{repository}"
+    if source == "wheel":  # This builds the sdist, and the wheel from that.
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository, env=env)
+        [package] = (tmp_path / "dist").glob("*.whl")
+    programs = install(package, tmp_path / "venv", env)
+    shutil.rmtree(repository)
+
+    command = [programs / "tokenwell"]
+    with (
+        serving("--models", vocab, command=command, env=env, cwd=tmp_path) as server,
+        Client(server.address) as client,
+    ):
+        assert client.encode("Hello, world") == [15496, 11, 995]
+        assert client.get_server_info().engine == engine
+        assert f"on the {engine} engine" in server.banner
+        assert ("the native kernel is not built" in server.log()) == (engine == "python")
+
+
+def test_the_client_installs_alone(repository, server, tmp_path):
+    env = without_cargo(tmp_path / "path")
+    programs = install(f"git+file://{repository}#subdirectory=client", tmp_path / "venv", env)
+    installed = {
+        line.partition("==")[0] for line in run(programs / "pip", "list", "--format=freeze").split()
+    }
+    assert installed - {"pip", "setuptools", "typing_extensions"} == {
+        "grpcio",
+        "protobuf",
+        "tokenwell-client",
+    }
+    example = ROOT / "examples/count_prompts.py"
+    assert "3 prompts" in run(programs / "python", example, server.address, cwd=tmp_path)
