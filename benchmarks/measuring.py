@@ -10,7 +10,7 @@ import tiktoken
 from tokenwell import Tokenizer
 from tokenwell.split.patterns import PATTERNS
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def peer_of(tokenizer: Tokenizer) -> tiktoken.Encoding:

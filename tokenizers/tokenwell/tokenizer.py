@@ -82,6 +82,9 @@ class Tokenizer:
         return [(left, right) for left, right, _ in self._model.rules()]
 
     def encode(self, text: Text, special: Special = "text") -> list[int]:
+        if special == "text" and isinstance(text, str):
+            # For a short text, the general road would cost more than the encoding.
+            return memoryview(self._encoder.encode([to_utf8(text)])[0]).cast("I").tolist()
         return self.encode_batch([text], special=special)[0]
 
     def encode_batch(
@@ -100,6 +103,8 @@ class Tokenizer:
 
     def count(self, text: Text, special: Special = "text", *, limit: int | None = None) -> int:
         """The length of `encode(text)`. Past `limit` it stops early and gives `limit + 1`."""
+        if special == "text" and limit is None and isinstance(text, str):
+            return self._encoder.count([to_utf8(text)], sys.maxsize)[0]
         return self.count_batch([text], special=special, limit=limit)[0]
 
     def count_batch(

@@ -2,6 +2,9 @@
 //!
 //! A piece's hash picks one small set. The set packs its entries from most to least recently
 //! used, so eviction is just falling off the end, and nothing is allocated per entry.
+//!
+//! The sets double in number as they fill. Taking all the memory at once would cost more in page
+//! faults than the first ten megabytes of text cost in merging.
 
 use std::hash::BuildHasher;
 use std::sync::Mutex;
@@ -10,7 +13,7 @@ use foldhash::fast::RandomState;
 
 use crate::Id;
 
-/// Enough locks that threads seldom meet. A shard takes its memory on first use.
+/// Enough locks that threads seldom meet.
 const SHARDS: usize = 1024;
 
 /// An entry is `[tag, piece length, id count]`, the piece, and the ids.
@@ -20,7 +23,7 @@ const SET_BYTES: usize = 255;
 
 pub struct Cache {
     shards: Vec<Mutex<Shard>>,
-    sets_per_shard: usize,
+    max_sets_per_shard: usize,
     hasher: RandomState,
 }
 
@@ -37,7 +40,7 @@ impl Cache {
         let shards = sets.min(SHARDS);
         Self {
             shards: (0..shards).map(|_| Mutex::default()).collect(),
-            sets_per_shard: sets.checked_div(shards).unwrap_or(0),
+            max_sets_per_shard: sets.checked_div(shards).unwrap_or(0),
             hasher: RandomState::default(),
         }
     }
@@ -53,30 +56,45 @@ impl Cache {
             return false;
         }
         let hash = self.hasher.hash_one(piece);
-        let (shard, set, tag) = (
-            (usize::from(hash as u16) * self.shards.len()) >> 16,
-            (((hash >> 32) * self.sets_per_shard as u64) >> 32) as usize,
-            (hash >> 16) as u8,
-        );
+        let shard = (usize::from(hash as u16) * self.shards.len()) >> 16;
         // Merging again is quicker than waiting for another thread.
         let Ok(mut shard) = self.shards[shard].try_lock() else {
             merge(out);
             return false;
         };
-        let shard = &mut *shard;
-        if shard.sets.is_empty() {
-            shard.sets = vec![Set::EMPTY; self.sets_per_shard];
-        }
-        let set = &mut shard.sets[set];
-        if set.get(tag, piece, out) {
+        let (tag, mut set) = (tag(hash), place(hash, shard.sets.len()));
+        if shard.sets.get_mut(set).is_some_and(|set| set.get(tag, piece, out)) {
             return true;
         }
         let first = out.len();
         merge(out);
-        shard.used_bytes -= usize::from(set.used);
-        shard.evictions += set.put(tag, piece, &out[first..]);
-        shard.used_bytes += usize::from(set.used);
+        let ids = &out[first..];
+        let len = entry_len(piece.len(), ids.len());
+        if len > SET_BYTES {
+            return false;
+        }
+        if shard.sets.get(set).is_none_or(|set| set.room() < len) {
+            self.grow(&mut shard);
+            set = place(hash, shard.sets.len());
+        }
+        write_entry(shard.push_front(set, len), tag, piece, ids);
         false
+    }
+
+    fn grow(&self, shard: &mut Shard) {
+        let count = (2 * shard.sets.len()).clamp(1, self.max_sets_per_shard);
+        if count == shard.sets.len() {
+            return;
+        }
+        shard.used_bytes = 0;
+        for old in std::mem::replace(&mut shard.sets, vec![Set::EMPTY; count]) {
+            // Oldest first, which keeps their order.
+            for range in old.entries().collect::<Vec<_>>().into_iter().rev() {
+                let entry = &old.bytes[range];
+                let hash = self.hasher.hash_one(&entry[HEADER..][..entry[1].into()]);
+                shard.push_front(place(hash, count), entry.len()).copy_from_slice(entry);
+            }
+        }
     }
 
     /// The evictions so far, and the bytes that entries fill now.
@@ -85,6 +103,26 @@ impl Cache {
         shards.fold((0, 0), |(evictions, bytes), shard| {
             (evictions + shard.evictions, bytes + shard.used_bytes)
         })
+    }
+}
+
+impl Shard {
+    /// Makes `len` bytes of room at the front of a set, for the caller to fill with an entry.
+    fn push_front(&mut self, set: usize, len: usize) -> &mut [u8] {
+        let set = &mut self.sets[set];
+        let mut kept = 0;
+        for entry in set.entries() {
+            if len + entry.end <= SET_BYTES {
+                kept = entry.end;
+            } else {
+                self.evictions += 1;
+                self.used_bytes -= entry.len();
+            }
+        }
+        self.used_bytes += len;
+        set.bytes.copy_within(..kept, len);
+        set.used = (len + kept) as u8;
+        &mut set.bytes[..len]
     }
 }
 
@@ -122,31 +160,27 @@ impl Set {
         true
     }
 
-    /// Puts an entry first, unless it is larger than the set. Returns how many fell off.
-    fn put(&mut self, tag: u8, piece: &[u8], ids: &[Id]) -> u64 {
-        let len = entry_len(piece.len(), ids.len());
-        if len > SET_BYTES {
-            return 0;
-        }
-        let (mut kept, mut evicted) = (0, 0);
-        for entry in self.entries() {
-            if len + entry.end <= SET_BYTES {
-                kept = entry.end;
-            } else {
-                evicted += 1;
-            }
-        }
-        self.bytes.copy_within(..kept, len);
-        self.used = (len + kept) as u8;
+    fn room(&self) -> usize {
+        SET_BYTES - usize::from(self.used)
+    }
+}
 
-        let (header, rest) = self.bytes[..len].split_at_mut(HEADER);
-        let (key, value) = rest.split_at_mut(piece.len());
-        header.copy_from_slice(&[tag, piece.len() as u8, ids.len() as u8]);
-        key.copy_from_slice(piece);
-        for (bytes, id) in value.chunks_exact_mut(ID_BYTES).zip(ids) {
-            bytes.copy_from_slice(&id.to_le_bytes()[..ID_BYTES]);
-        }
-        evicted
+// The hash's low 16 bits pick the shard, the next 8 are the tag, and the high 32 pick the set.
+fn tag(hash: u64) -> u8 {
+    (hash >> 16) as u8
+}
+
+fn place(hash: u64, sets: usize) -> usize {
+    (((hash >> 32) * sets as u64) >> 32) as usize
+}
+
+fn write_entry(entry: &mut [u8], tag: u8, piece: &[u8], ids: &[Id]) {
+    let (header, rest) = entry.split_at_mut(HEADER);
+    let (key, value) = rest.split_at_mut(piece.len());
+    header.copy_from_slice(&[tag, piece.len() as u8, ids.len() as u8]);
+    key.copy_from_slice(piece);
+    for (bytes, id) in value.chunks_exact_mut(ID_BYTES).zip(ids) {
+        bytes.copy_from_slice(&id.to_le_bytes()[..ID_BYTES]);
     }
 }
 

@@ -7,7 +7,10 @@ use crate::Id;
 use crate::cache::Cache;
 use crate::merge::{Merger, Rules, windows};
 use crate::split::Splitter;
-use crate::whole::WholeTokens;
+use crate::whole::{Probe, WholeTokens};
+
+/// How many pieces are split before any is looked up.
+const AHEAD: usize = 128;
 
 pub struct Encoder {
     splitter: Arc<Splitter>,
@@ -60,7 +63,14 @@ impl Encoder {
     }
 
     pub fn worker(&self) -> Worker<'_> {
-        Worker { encoder: self, merger: Merger::default(), pieces: 0, misses: 0 }
+        Worker {
+            encoder: self,
+            merger: Merger::default(),
+            probes: Vec::with_capacity(AHEAD),
+            counted: Vec::new(),
+            pieces: 0,
+            misses: 0,
+        }
     }
 
     /// Hits, misses, evictions and bytes. A hit is a piece that needed no merging.
@@ -74,6 +84,9 @@ impl Encoder {
 pub struct Worker<'a> {
     encoder: &'a Encoder,
     merger: Merger,
+    // These two are kept only to save allocating them for each text.
+    probes: Vec<Probe>,
+    counted: Vec<Id>,
     pieces: u64,
     misses: u64,
 }
@@ -81,37 +94,49 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Appends the ids of `text`.
     pub fn encode(&mut self, text: &str, out: &mut Vec<Id>) {
-        let Encoder { splitter, whole, .. } = self.encoder;
-        for piece in splitter.pieces(text) {
-            self.pieces += 1;
-            match whole.get(text.as_bytes(), piece.clone()) {
-                Some(id) => out.push(id),
-                None => self.encode_piece(&text.as_bytes()[piece], out),
-            }
+        let mut done = 0;
+        while done < text.len() {
+            done += self.encode_some(&text[done..], AHEAD, out);
         }
     }
 
     /// The number of ids in `text`, or `ceiling` as soon as there are sure to be that many.
     pub fn count(&mut self, text: &str, ceiling: usize) -> usize {
-        let Encoder { splitter, whole, longest_token, .. } = self.encoder;
-        if text.len() / longest_token >= ceiling {
+        if text.len() / self.encoder.longest_token >= ceiling {
             return ceiling;
         }
-        let (mut count, mut ids) = (0, Vec::new());
-        for piece in splitter.pieces(text) {
-            self.pieces += 1;
-            if whole.get(text.as_bytes(), piece.clone()).is_some() {
-                count += 1;
-            } else {
-                ids.clear();
-                self.encode_piece(&text.as_bytes()[piece], &mut ids);
-                count += ids.len();
-            }
-            if count >= ceiling {
-                return ceiling;
-            }
+        let (mut done, mut count, mut ids) = (0, 0, std::mem::take(&mut self.counted));
+        while done < text.len() && count < ceiling {
+            ids.clear();
+            done += self.encode_some(&text[done..], AHEAD.min(ceiling - count), &mut ids);
+            count += ids.len();
         }
-        count
+        self.counted = ids;
+        count.min(ceiling)
+    }
+
+    /// Appends the ids of the first few `pieces`, and gives where the last of them ends.
+    ///
+    /// Splitting them all first leaves time for their table slots to arrive from memory.
+    fn encode_some(&mut self, text: &str, pieces: usize, out: &mut Vec<Id>) -> usize {
+        let Encoder { splitter, whole, .. } = self.encoder;
+        let mut probes = std::mem::take(&mut self.probes);
+        probes.clear();
+        for piece in splitter.pieces(text).take(pieces) {
+            probes.push(whole.probe(text.as_bytes(), piece));
+        }
+        let mut done = 0;
+        for probe in &probes {
+            let piece = &text.as_bytes()[done..probe.end];
+            match whole.get(probe, piece) {
+                Some(id) => out.push(id),
+                None => self.encode_piece(piece, out),
+            }
+            done = probe.end;
+        }
+        self.pieces += probes.len() as u64;
+        self.probes = probes;
+        done
     }
 
     /// Kept out of line so that the loops above stay small.

@@ -11,6 +11,7 @@ mod encoder;
 mod merge;
 mod ranks;
 mod split;
+mod table;
 mod train;
 mod whole;
 

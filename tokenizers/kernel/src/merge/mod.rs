@@ -1,5 +1,6 @@
 //! Byte-pair merging: join the neighbours with the lowest priority until none can join.
 
+mod filter;
 mod queue;
 mod rules;
 pub mod windows;

@@ -1,6 +1,8 @@
 //! The merge rules: which pair of tokens joins, how early, and into what.
 
+use super::filter::Filter;
 use crate::Id;
+use crate::table::Table;
 
 /// A merge's place in the order. Lower goes first.
 pub type Priority = u32;
@@ -16,7 +18,8 @@ const EMPTY: u64 = u64::MAX;
 pub struct Rules {
     byte_ids: [Id; 256],
     /// Open addressing, at most half full. A slot is `left | right | priority`.
-    slots: Vec<u64>,
+    slots: Table<u64>,
+    filter: Filter,
     /// Every piece starts as bytes, so half of all look-ups land in this small, dense table.
     byte_pairs: Vec<Priority>,
     /// The byte that each single-byte token stands for, by id.
@@ -36,7 +39,8 @@ impl Rules {
         }
         Self {
             byte_ids,
-            slots: vec![EMPTY; (capacity * 2 + 1).next_power_of_two()],
+            slots: Table::filled(EMPTY, (capacity * 2 + 1).next_power_of_two()),
+            filter: Filter::with_capacity(capacity),
             byte_pairs: vec![NEVER; 1 << 16],
             id_bytes,
             products: vec![0; capacity],
@@ -48,6 +52,7 @@ impl Rules {
         self.products[priority as usize] = product;
         let key = key(left, right);
         let slot = self.find(key);
+        self.filter.insert(hash(key));
         self.slots[slot] = key << BITS | u64::from(priority);
         let byte = |id: Id| *self.id_bytes.get(id as usize)?;
         if let (Some(left), Some(right)) = (byte(left), byte(right)) {
@@ -57,8 +62,12 @@ impl Rules {
 
     #[inline]
     pub fn priority(&self, left: Id, right: Id) -> Priority {
+        let key = key(left, right);
+        if !self.filter.may_hold(hash(key)) {
+            return NEVER;
+        }
         // The low bits of an empty slot read as NEVER.
-        self.slots[self.find(key(left, right))] as Priority & NEVER
+        self.slots[self.find(key)] as Priority & NEVER
     }
 
     #[inline]
@@ -80,7 +89,7 @@ impl Rules {
     #[inline]
     fn find(&self, key: u64) -> usize {
         let mask = self.slots.len() - 1;
-        let mut slot = (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize & mask;
+        let mut slot = (hash(key) >> 40) as usize & mask;
         while self.slots[slot] >> BITS != key && self.slots[slot] != EMPTY {
             slot = (slot + 1) & mask;
         }
@@ -90,4 +99,8 @@ impl Rules {
 
 fn key(left: Id, right: Id) -> u64 {
     u64::from(left) << BITS | u64::from(right)
+}
+
+fn hash(key: u64) -> u64 {
+    key.wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }

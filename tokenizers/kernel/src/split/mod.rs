@@ -38,18 +38,21 @@ impl Splitter {
     pub fn pieces<'a>(&'a self, text: &'a str) -> impl Iterator<Item = std::ops::Range<usize>> {
         let scanner = Scanner::new(text, &self.classes);
         let mut end = 0;
-        std::iter::from_fn(move || {
-            let start = end;
-            if start == text.len() {
-                return None;
-            }
-            end = match self.pattern {
-                Pattern::None => text.len(),
-                Pattern::Gpt2 => patterns::gpt2(&scanner, start),
-                Pattern::Cl100k => patterns::cl100k(&scanner, start),
-                Pattern::O200k => patterns::o200k(&scanner, start),
-            };
-            Some(start..end)
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let start = end;
+                if start == text.len() {
+                    return None;
+                }
+                end = match self.pattern {
+                    Pattern::None => text.len(),
+                    Pattern::Gpt2 => patterns::gpt2(&scanner, start),
+                    Pattern::Cl100k => patterns::cl100k(&scanner, start),
+                    Pattern::O200k => patterns::o200k(&scanner, start),
+                };
+                Some(start..end)
+            },
+        )
     }
 }
