@@ -59,3 +59,13 @@ def test_size_zero_turns_it_off(with_cache):
     tokenizer = with_cache(0)
     tokenizer.count_batch(WORDS * 2)
     assert tokenizer.cache_stats() == (0, 0, 0, 0)
+
+
+def test_nothing_is_lost_while_there_is_room(with_cache):
+    """The kernel's cache moves its entries as it grows."""
+    tokenizer, words = with_cache(64_000_000), [f"word {number}" for number in range(30_000)]
+    assert tokenizer.encode_batch(words) == tokenizer.encode_batch(words)
+    hits, misses, evictions, _ = tokenizer.cache_stats()
+    assert evictions < 30  # A set can overflow by chance.
+    assert misses + hits == 2 * len(words)
+    assert hits > len(words) - 300
