@@ -87,8 +87,17 @@ class Routes:
         def behaviour(data: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
             call = Call(name, context, self._metrics)
             with call.running(), slots.take():
-                for response in handle(map(parse, data), call):
+                for response in handle(map(parse, _to_the_true_end(data)), call):
                     yield response.SerializeToString()
 
         behaviour.experimental_thread_pool = slots.pool  # type: ignore[attr-defined]
         return grpc.stream_stream_rpc_method_handler(behaviour)
+
+
+def _to_the_true_end(requests: Iterator[bytes]) -> Iterator[bytes]:
+    """gRPC ends a cancelled stream like a finished one, and marks it cancelled a moment later.
+
+    Reading once more lets that moment pass, so that the call is not taken for a success.
+    """
+    yield from requests
+    next(requests, None)

@@ -73,7 +73,9 @@ impl Cache {
         if len > SET_BYTES {
             return false;
         }
-        if shard.sets.get(set).is_none_or(|set| set.room() < len) {
+        while shard.sets.len() < self.max_sets_per_shard
+            && shard.sets.get(set).is_none_or(|set| set.room() < len)
+        {
             self.grow(&mut shard);
             set = place(hash, shard.sets.len());
         }
@@ -83,9 +85,6 @@ impl Cache {
 
     fn grow(&self, shard: &mut Shard) {
         let count = (2 * shard.sets.len()).clamp(1, self.max_sets_per_shard);
-        if count == shard.sets.len() {
-            return;
-        }
         shard.used_bytes = 0;
         for old in std::mem::replace(&mut shard.sets, vec![Set::EMPTY; count]) {
             // Oldest first, which keeps their order.
