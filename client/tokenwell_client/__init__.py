@@ -17,6 +17,7 @@ from tokenwell_client._errors import (
     UnknownModelError,
 )
 from tokenwell_client._results import (
+    Limits,
     ModelInfo,
     ModelSummary,
     ServerInfo,
@@ -35,6 +36,7 @@ __all__ = [
     "DeadlineError",
     "InvalidInputError",
     "LimitError",
+    "Limits",
     "ModelExistsError",
     "ModelInfo",
     "ModelSummary",

@@ -45,6 +45,8 @@ def utf8_batch(texts: Iterable[Text]) -> list[bytes]:
 
 
 def token_ids(ids: Iterable[int], index: int) -> pb.TokenIds:
+    if ids is None or isinstance(ids, str):  # protobuf would take None for no ids.
+        raise TypeError(f"sequences[{index}] is {type(ids).__name__}, not a list of ids")
     try:
         return pb.TokenIds(ids=ids)
     except (ValueError, OverflowError) as error:

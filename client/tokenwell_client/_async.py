@@ -18,7 +18,7 @@ import grpc
 from tokenwell_client import _plans, _streams, _training
 from tokenwell_client._batches import Plan
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
-from tokenwell_client._errors import typed
+from tokenwell_client._errors import TokenwellError, typed
 from tokenwell_client._exchange import Exchange
 from tokenwell_client._methods import as_method
 from tokenwell_client._relay import relayed
@@ -129,6 +129,10 @@ class AsyncClient:
                     response = await rpc(call.request, timeout=call.timeout(self.timeout))
                 except grpc.RpcError as failure:
                     call = plan.throw(typed(failure, self.address))
+                except asyncio.CancelledError:
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
+                    raise TokenwellError("the client was closed during the call.") from None
                 else:
                     call = plan.send(response)
         except StopIteration as end:

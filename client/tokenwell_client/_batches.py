@@ -1,7 +1,7 @@
 """Sends a batch of any size as a row of small requests."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
@@ -25,11 +25,16 @@ class Call(NamedTuple):
     deadline: float | None
 
     def timeout(self, default: float | None) -> float | None:
-        return default if self.deadline is None else self.deadline - time.monotonic()
+        return for_grpc(default if self.deadline is None else self.deadline - time.monotonic())
 
 
 Plan: TypeAlias = Generator[Call, Any, T]
 """A method with its I/O left out. It yields each call, and is sent the response or the error."""
+
+
+def for_grpc(timeout: float | None) -> float | None:
+    """A timeout of centuries, such as `math.inf`, overflows in gRPC and ends the call at once."""
+    return None if timeout is None or timeout > 1e9 else timeout
 
 
 def deadline_in(timeout: float | None) -> float | None:
@@ -40,16 +45,17 @@ def in_parts(
     method: str,
     request: pb.EncodeRequest | pb.CountRequest | pb.DecodeRequest,
     items: Sequence[bytes] | Sequence[pb.TokenIds],
+    read: Callable[[Any], Iterable[T]],
     timeout: float | None,
-) -> Plan[list[Any]]:
-    """The responses to copies of `request`, each with the next few of `items`."""
+) -> Plan[list[T]]:
+    """Sends copies of `request`, each with the next few `items`, and joins what `read` finds."""
     deadline = deadline_in(timeout)
     field = "sequences" if isinstance(request, pb.DecodeRequest) else "texts"
     sizes = [len(item) if isinstance(item, bytes) else item.ByteSize() for item in items]
     if max(sizes, default=0) > PART_BYTES:
         yield from _check_sizes(field, sizes, deadline)
 
-    responses = []
+    results: list[T] = []
     for start, end in _parts(sizes):
         part = type(request)(**{field: items[start:end]})  # type: ignore[arg-type]
         part.MergeFrom(request)  # type: ignore[arg-type]
@@ -60,8 +66,8 @@ def in_parts(
             raise
         # The next part may reach another replica. It must not be answered by another model.
         request.model, request.fingerprint = response.model, response.fingerprint
-        responses.append(response)
-    return responses
+        results += read(response)
+    return results
 
 
 def _check_sizes(field: str, sizes: list[int], deadline: float | None) -> Plan[None]:
@@ -70,8 +76,9 @@ def _check_sizes(field: str, sizes: list[int], deadline: float | None) -> Plan[N
     limit = info.limits.max_request_bytes
     for index, size in enumerate(sizes):
         if size > limit:
+            shown = max(size, limit + 100_000)  # Or it could seem to equal the limit.
             raise LimitError(
-                f"{field}[{index}] is {size / 1e6:.1f} MB; the limit is {limit / 1e6:g} MB "
+                f"{field}[{index}] is {shown / 1e6:.1f} MB; the limit is {limit / 1e6:g} MB "
                 "(--max-request-mb). Send it in parts."
             ).at(field, index)
 

@@ -87,9 +87,9 @@ _DETAILS_FIELD = 3
 def typed(failure: grpc.RpcError, address: str) -> TokenwellError:
     code, message = failure.code(), failure.details() or failure.code().name
     if code is UnavailableError.code:
-        message = f"cannot reach {address}. Is `tokenwell serve` running there? ({message})"
+        message = f"{address} is unavailable. Is `tokenwell serve` up and ready there? ({message})"
     elif code is DeadlineError.code:
-        message = f"{address} did not answer in time. Raise `timeout`, or send less."
+        message = f"{address} did not answer in time. If it is up, raise `timeout` or send less."
     error = _BY_CODE.get(code, TokenwellError)(message)
     error.code = code
     metadata = dict(iter(cast("Iterable[tuple[str, bytes]]", failure.trailing_metadata() or ())))

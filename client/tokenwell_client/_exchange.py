@@ -7,6 +7,7 @@ from typing import Any, Self
 import grpc
 from google.protobuf.message import Message
 
+from tokenwell_client._batches import for_grpc
 from tokenwell_client._errors import typed
 from tokenwell_client._streams import Stream
 from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceStub
@@ -20,9 +21,11 @@ class Exchange:
     ) -> None:
         self._address = address
         self._stream = stream
-        self._own_error: Exception | None = None
+        self._own_error: BaseException | None = None
+        self._sent = 0
         self._opened = threading.Event()
-        self._call = getattr(stub, stream.method)(self._requests(items), timeout=stream.timeout)
+        rpc = getattr(stub, stream.method)
+        self._call = rpc(self._requests(items), timeout=for_grpc(stream.timeout))
         self._opened.set()
 
     def __enter__(self) -> Self:
@@ -32,27 +35,41 @@ class Exchange:
         self._call.cancel()
 
     def responses(self) -> Iterator[Message]:
+        """If the caller's items raise, those before are answered, and then this raises too."""
         answered = 0
         try:
             for response in self._call:
+                if self._own_error and answered == self._sent:
+                    break  # What a DecodeStream adds at its end belongs to a finished stream.
                 yield response
                 answered += 1
         except grpc.RpcError as failure:
-            if self._own_error:
-                raise self._own_error from None
-            error = typed(failure, self._address)
-            # Each item is a batch of one, so the one at fault is the first with no answer. In
-            # Train, the server counts the documents itself.
-            error.shift(0 if self._stream.method == "Train" else answered)
-            raise error from None
+            raise self._explain(failure, answered) from None
+        if self._own_error:
+            raise self._own_error
+
+    def _explain(self, failure: grpc.RpcError, answered: int) -> BaseException:
+        error = typed(failure, self._address)
+        if self._stream.all_or_nothing:
+            return self._own_error or error
+        if self._own_error and answered == self._sent:
+            return self._own_error
+        # Each item is a batch of one, so the one at fault is the first with no answer.
+        error.shift(min(answered, self._sent - 1))
+        return error
 
     def _requests(self, items: Iterable[Any]) -> Iterator[Message]:
         try:
             yield from self._stream.opening
             for index, item in enumerate(items):
-                yield from self._stream.send(item, index)
-            yield from self._stream.closing
-        except Exception as error:
+                for request in self._stream.send(item, index):
+                    self._sent += 1
+                    yield request
+            yield from self._stream.closing()
+        except GeneratorExit:
+            raise
+        except BaseException as error:
             self._own_error = error
-            self._opened.wait()
-            self._call.cancel()  # Merely stopping would pass for the end of the items.
+            if self._stream.all_or_nothing:
+                self._opened.wait()
+                self._call.cancel()  # Merely stopping would pass for the end of the items.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tokenwell_client import _arguments as arguments
 from tokenwell_client._arguments import Errors, Special, Text, Unit
 from tokenwell_client._batches import Call, Plan, deadline_in, in_parts
-from tokenwell_client._results import ModelInfo, ModelSummary, ServerInfo, Tokenization
+from tokenwell_client._results import Limits, ModelInfo, ModelSummary, ServerInfo, Tokenization
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 
@@ -33,8 +33,8 @@ def encode_batch(
     """The ids of each text. The batch can be of any size."""
     policy = arguments.special_policy(special)
     request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
-    parts = yield from in_parts("Encode", request, arguments.utf8_batch(texts), timeout)
-    return [encoding.ids[:] for part in parts for encoding in part.encodings]
+    items = arguments.utf8_batch(texts)
+    return in_parts("Encode", request, items, lambda r: (e.ids[:] for e in r.encodings), timeout)
 
 
 def tokenize(
@@ -55,8 +55,9 @@ def tokenize(
         include_pieces=True,
         offset_unit=arguments.offset_unit(unit),
     )
-    [part] = yield from in_parts("Encode", request, arguments.utf8_batch([text]), timeout)
-    return Tokenization.of(part.encodings[0])
+    items = arguments.utf8_batch([text])
+    [encoding] = yield from in_parts("Encode", request, items, lambda r: r.encodings, timeout)
+    return Tokenization.of(encoding)
 
 
 def count(
@@ -91,8 +92,7 @@ def count_batch(
         special=arguments.special_policy(special),
         limit=arguments.count_limit(limit),
     )
-    parts = yield from in_parts("Count", request, arguments.utf8_batch(texts), timeout)
-    return [count for part in parts for count in part.counts]
+    return in_parts("Count", request, arguments.utf8_batch(texts), lambda r: r.counts, timeout)
 
 
 def decode(
@@ -120,8 +120,7 @@ def decode_batch(
     mode = arguments.decode_mode(errors)
     request = pb.DecodeRequest(model=model, fingerprint=fingerprint, mode=mode)
     items = [arguments.token_ids(ids, index) for index, ids in enumerate(sequences)]
-    parts = yield from in_parts("Decode", request, items, timeout)
-    return [text for part in parts for text in part.texts]
+    return in_parts("Decode", request, items, lambda r: r.texts, timeout)
 
 
 def decode_bytes(
@@ -129,9 +128,9 @@ def decode_bytes(
 ) -> Plan[bytes]:
     """The exact bytes that the ids stand for."""
     request = pb.DecodeRequest(model=model, fingerprint=fingerprint, mode=pb.DECODE_MODE_BYTES)
-    [part] = yield from in_parts("Decode", request, [arguments.token_ids(ids, 0)], timeout)
-    data: bytes = part.data[0]
-    return data
+    items = [arguments.token_ids(ids, 0)]
+    data: list[bytes] = yield from in_parts("Decode", request, items, lambda r: r.data, timeout)
+    return data[0]
 
 
 def list_models(*, timeout: float | None = None) -> Plan[list[ModelSummary]]:
@@ -146,10 +145,10 @@ def get_model(
     """Loads a model and describes it."""
     request = pb.GetModelRequest(model=model, include_merges=include_merges)
     response = yield Call("GetModel", request, deadline_in(timeout))
-    return ModelInfo.of(response.model)
+    return ModelInfo.of(response.model, merges=include_merges)
 
 
 def get_server_info(*, timeout: float | None = None) -> Plan[ServerInfo]:
     """The server's version, engine, default model and limits."""
     info = yield Call("GetServerInfo", pb.GetServerInfoRequest(), deadline_in(timeout))
-    return ServerInfo(info.version, info.engine, info.default_model, info.limits)
+    return ServerInfo(info.version, info.engine, info.default_model, Limits.of(info.limits))

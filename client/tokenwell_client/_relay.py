@@ -21,7 +21,7 @@ def relayed(source: Source[T]) -> Iterator[Iterable[T]]:
         return
 
     loop, room = asyncio.get_running_loop(), asyncio.Semaphore(_READ_AHEAD)
-    waiting: SimpleQueue[list[T]] = SimpleQueue()
+    waiting: SimpleQueue[list[T]] = SimpleQueue()  # One item in each, and none marks the end.
 
     async def fill() -> None:
         async for item in source:

@@ -1,6 +1,6 @@
 """What the methods return, as plain Python values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 from tokenwell_client.v1 import tokenizer_pb2 as pb
@@ -45,11 +45,11 @@ class ModelInfo:
     vocab_size: int
     split: str
     special_tokens: dict[str, int]
-    merges: list[tuple[int, int]]
-    """Empty unless `get_model` was asked for them."""
+    merges: list[tuple[int, int]] | None
+    """None unless `get_model` was asked for them."""
 
     @staticmethod
-    def of(model: pb.ModelInfo) -> "ModelInfo":
+    def of(model: pb.ModelInfo, *, merges: bool = False) -> "ModelInfo":
         return ModelInfo(
             name=model.name,
             fingerprint=model.fingerprint,
@@ -57,7 +57,7 @@ class ModelInfo:
             vocab_size=model.vocab_size,
             split=model.split,
             special_tokens=dict(sorted(model.special_tokens.items(), key=lambda item: item[1])),
-            merges=[(merge.left, merge.right) for merge in model.merges],
+            merges=[(merge.left, merge.right) for merge in model.merges] if merges else None,
         )
 
 
@@ -79,11 +79,29 @@ class TrainProgress:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The proto's `Limits` says what each one bounds."""
+
+    max_request_bytes: int
+    max_decoded_bytes: int
+    max_detailed_bytes: int
+    max_batch_items: int
+    max_corpus_bytes: int
+    max_piece_bytes: int
+    max_streams: int
+    max_trains: int
+
+    @classmethod
+    def of(cls, limits: pb.Limits) -> Self:
+        return cls(*(getattr(limits, field.name) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
 class ServerInfo:
     version: str
     engine: str
     default_model: str
-    limits: pb.Limits
+    limits: Limits
 
 
 def _origin(model: pb.ModelInfo | pb.ModelSummary) -> str:

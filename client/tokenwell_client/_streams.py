@@ -25,8 +25,9 @@ class Stream(Generic[T]):
     receive: Callable[[Any], T]
     timeout: float | None
     opening: Iterable[Message] = ()
-    closing: Iterable[Message] = ()
-    """Read only once the items have run out."""
+    closing: Callable[[], Iterable[Message]] = tuple
+    all_or_nothing: bool = False
+    """The items make one job, instead of each having its own response."""
 
     def __post_init__(self) -> None:
         if isinstance(self.items, str | bytes):

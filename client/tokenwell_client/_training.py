@@ -1,5 +1,6 @@
 """Train, as a stream that sends a corpus of any size and ends in the new model."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 
 from tokenwell_client import _arguments as arguments
@@ -27,8 +28,12 @@ def train(
     `vocab_size` includes the 256 bytes and the special tokens. `split` is "cl100k", "gpt2",
     "o200k" or "none". There is no default timeout, and no retry.
     """
-    if isinstance(special_tokens, str):
-        raise TypeError("special_tokens is a list of strings, not one string")
+    if isinstance(special_tokens, str) or not isinstance(special_tokens, Sequence):
+        raise TypeError("special_tokens is a list of strings, whose order gives their ids")
+    if inspect.iscoroutinefunction(on_progress):
+        raise TypeError("on_progress is a plain function, not an async one")
+    if not split:  # The server would take that for its default.
+        raise InvalidInputError(f"split is {split!r}; use one of cl100k, gpt2, o200k, none.")
     if not 0 <= vocab_size <= arguments.MAX_UINT32:
         raise InvalidInputError(f"vocab_size is {vocab_size}; use 256 or more, such as 4096.")
     config = pb.TrainConfig(
@@ -56,7 +61,8 @@ def train(
         receive,
         timeout,
         opening=[pb.TrainRequest(config=config)],
-        closing=packer.flush(),
+        closing=packer.flush,
+        all_or_nothing=True,
     )
 
 

@@ -8,6 +8,15 @@ from tokenwell.tokenizer import DEFAULT_CACHE_BYTES
 MB = 1_000_000
 
 
+def size_over(size: int, limit: int) -> str:
+    """What is just over a limit must not seem to equal it.
+
+    >>> size_over(64_000_001, 64 * MB)
+    '64.1 MB'
+    """
+    return f"{max(size / MB, limit / MB + 0.1):.1f} MB"
+
+
 @dataclass(frozen=True)
 class Limits:
     """The fields of the proto's `Limits`, which says what each one bounds."""

@@ -99,3 +99,9 @@ def test_train_to_a_path_never_overwrites(tmp_path):
     assert subprocess.run(command, input=b"abab").returncode == 0
     assert subprocess.run(command, input=b"cdcd").returncode == 1
     assert tokenwell.load(tmp_path / "own.tokenwell").merges == [(97, 98)]
+
+
+def test_train_does_not_take_a_file_for_the_name(run, tmp_path):
+    for name in "a.txt", "b.txt":
+        (tmp_path / name).write_text("abab")
+    assert b"a.txt is a file" in run("train", "a.txt", "b.txt", code=2).stderr

@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import signal
 
 import pytest
 
@@ -10,6 +11,7 @@ from tokenwell_client import (
     InvalidInputError,
     LimitError,
     ModelExistsError,
+    TokenwellError,
     UnknownModelError,
 )
 
@@ -121,3 +123,16 @@ def test_cancelling_a_task_ends_its_stream_and_its_source(server):
         return task
 
     assert run(server, work).cancelled()
+
+
+def test_closing_fails_a_pending_call_without_cancelling_its_task():
+    async def work(client):
+        await client.count("a", "bytes")
+        server.process.send_signal(signal.SIGSTOP)
+        pending = asyncio.create_task(client.count("a", "bytes"))
+        await asyncio.sleep(0.05)
+        await client.close()
+        await pending
+
+    with serving() as server, pytest.raises(TokenwellError, match="closed"):
+        run(server, work)

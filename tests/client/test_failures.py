@@ -1,5 +1,6 @@
 """Retries and deadlines, against a server that misbehaves on cue."""
 
+import math
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,6 +65,7 @@ def test_a_call_has_a_deadline_by_default(flaky):
     servicer, client = flaky
     client.count("a")
     client.count("a", timeout=500)
+    assert client.count("a", timeout=math.inf) == 1
     assert servicer.seconds_left[0] <= 31 < servicer.seconds_left[1] <= 510
 
 
@@ -78,7 +80,7 @@ def test_a_frozen_server_gives_a_deadline_error():
     with serving() as server, Client(server.address, timeout=0.3) as client:
         client.count("a", "bytes", timeout=30)
         server.process.send_signal(signal.SIGSTOP)
-        with pytest.raises(DeadlineError, match="Raise `timeout`"):
+        with pytest.raises(DeadlineError, match="raise `timeout`"):
             client.count("a", "bytes")
 
 
@@ -87,7 +89,7 @@ def test_a_client_outlives_its_server():
     with Client(f"127.0.0.1:{port}") as client:
         with serving("--port", port):
             assert client.count("abc", "bytes") == 3
-        with pytest.raises(UnavailableError, match=f"cannot reach 127.0.0.1:{port}"):
+        with pytest.raises(UnavailableError, match=f"127.0.0.1:{port} is unavailable"):
             client.count("abc", "bytes")
         with serving("--port", port):
             assert client.count("abc", "bytes") == 3

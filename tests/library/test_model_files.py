@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -143,3 +144,14 @@ def test_an_unfamiliar_rank_file_needs_its_split(tmp_path):
         tokenwell.load(path)
     own = tokenwell.load(path, split="gpt2", special_tokens={"<s>": 300})
     assert own.encode("ab<s>", "allow") == [256, 300]
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tokenwell.train("abab", 257).save("~/own")
+    assert tokenwell.load("~/own").merges == tokenwell.load(tmp_path / "own").merges == [(97, 98)]
+
+
+def test_a_tokenizer_can_be_pickled(engine):
+    tokenizer = pickle.loads(pickle.dumps(tokenwell.train("abab", 257, engine=engine)))
+    assert (tokenizer.engine, tokenizer.encode("ab")) == (engine, [256])

@@ -2,6 +2,7 @@ import os
 import queue
 import shlex
 import signal
+import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -15,6 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from running import TOKENWELL, eventually, serving
 from tokenwell_client import Client, ModelUnavailableError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 SERVICE = "tokenwell.v1.TokenizerService"
 
@@ -88,3 +90,14 @@ def test_a_signal_lets_open_calls_finish(stop):
         texts.put(None)
         assert list(counts) == [2]
         assert (server.process.wait(30), server.log()) == (0, "")
+
+
+def test_a_stalled_download_leaves_threads_for_the_other_models():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        mirror = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        env = os.environ | {"TOKENWELL_OPENAI_URL": mirror, "TOKENWELL_OFFLINE": "0"}
+        with serving("--default-model=bytes", env=env) as server, Client(server.address) as client:
+            stalled = [client.stub.Count.future(pb.CountRequest(model="gpt-4o")) for _ in range(60)]
+            assert client.count("abc") == 3
+            assert not all(call.done() for call in stalled)
+            assert server.metric("tokenwell_calls_total", status="FAILED_PRECONDITION") == 0

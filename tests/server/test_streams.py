@@ -84,3 +84,15 @@ def test_idle_streams_are_capped_and_starve_nothing():
             assert health.status == health.SERVING
         eventually(lambda: server.metric("tokenwell_calls_in_flight") == 0)
         assert list(client.count_stream(["a"])) == [1]
+
+
+@pytest.mark.parametrize("error", [ConnectionError, SystemExit])
+def test_items_before_the_source_failed_are_all_answered(client, error):
+    def ids():
+        yield from [97] * 200 + [0xF0]
+        raise error
+
+    texts = []
+    with pytest.raises(error):
+        texts.extend(client.decode_stream(ids(), "bytes"))
+    assert texts == ["a"] * 200 + [""]

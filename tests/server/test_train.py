@@ -66,6 +66,8 @@ def test_a_model_is_there_after_a_restart(tmp_path):
         ({"vocab_size": 2**31}, InvalidInputError, "to 1,000,000"),
         ({"texts": []}, InvalidInputError, "corpus is empty"),
         ({"split": "words"}, InvalidInputError, "split is 'words'"),
+        ({"split": None}, InvalidInputError, "split is None"),
+        ({"special_tokens": {"<a>", "<b>"}}, TypeError, "order"),
         ({"name": "../up"}, InvalidInputError, "cannot name a model"),
         ({"name": "gpt-4o"}, ModelExistsError, "taken"),
     ],

@@ -32,7 +32,9 @@ def load(
         try:
             catalog.resolve(model)
         except UnknownModelError:
-            if not (os.path.exists(model) or model.endswith((SUFFIX, ".tiktoken"))):
+            if not (
+                os.path.exists(os.path.expanduser(model)) or model.endswith((SUFFIX, ".tiktoken"))
+            ):
                 raise
         else:
             if split is not None or special_tokens is not None:

@@ -21,7 +21,7 @@ def _pool(pid: int) -> ThreadPoolExecutor:
 
 def in_shares(work: Callable[[list[bytes]], T], texts: list[bytes], threads: int) -> list[T]:
     """The results of `work` on up to `threads` runs of `texts`, of about equal size, in order."""
-    if threads < 1:
+    if isinstance(threads, str) or threads < 1:
         raise InvalidInputError(f"threads is {quote(threads)}; use 1 or more.")
     threads = min(threads, len(texts))
     if threads <= 1:

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby, islice
 from typing import Literal, TypeAlias
@@ -60,10 +60,11 @@ class SpecialTokens:
 
 def choose(tokens: Collection[str], known: Mapping[str, int]) -> SpecialTokens:
     """The special tokens that a call lists as allowed."""
-    if isinstance(tokens, str):
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
         raise InvalidInputError(
             f"special is {quote(tokens)}; use text, allow, reject, or a list of tokens to allow."
         )
+    tokens = list(tokens)
     for token in tokens:
         if token not in known:
             listed = ", ".join(map(quote, islice(known, 5))) + ", ..." * (len(known) > 5)
@@ -73,10 +74,10 @@ def choose(tokens: Collection[str], known: Mapping[str, int]) -> SpecialTokens:
     return SpecialTokens({token: known[token] for token in tokens})
 
 
-def check_new(tokens: Collection[str], max_count: int = 4096, max_bytes: int = 256) -> None:
+def check_new(tokens: Sequence[str], max_count: int = 4096, max_bytes: int = 256) -> None:
     """Refuses special tokens that a new model cannot have."""
-    if isinstance(tokens, str):
-        raise TypeError("special_tokens is a list of strings, not one string")
+    if isinstance(tokens, str) or not isinstance(tokens, Sequence):
+        raise TypeError("special_tokens is a list of strings, whose order gives their ids")
     if len(tokens) > max_count:
         raise InvalidInputError(
             f"there are {len(tokens)} special tokens; the limit is {max_count}."

@@ -4,10 +4,10 @@ import operator
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokenwell import engines, specials
 from tokenwell.batch import EncodedBatch
@@ -45,15 +45,21 @@ class Tokenizer:
         engine: str | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
+        cache_bytes = operator.index(cache_bytes)
         if cache_bytes < 0:
             raise InvalidInputError(f"cache_bytes is {cache_bytes}; use 0 to turn the cache off.")
         chosen = engines.select(engine)
         self.name = name
         self.engine = chosen.NAME
         self._model = model
+        self._options: dict[str, Any] = {"engine": engine, "cache_bytes": cache_bytes}
         self._splitter = chosen.splitter(model.split)
         self._encoder = chosen.encoder(model, cache_bytes)
         self._decoder = chosen.decoder(model)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds the model, and each copy builds its own tables and cache."""
+        return partial(Tokenizer, name=self.name, **self._options), (self._model,)
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name!r}: {self.vocab_size:,} ids on the {self.engine} engine>"
@@ -115,7 +121,7 @@ class Tokenizer:
         special: Special = "text",
         limit: int | None = None,
     ) -> list[int]:
-        if limit is not None and operator.index(limit) < 0:
+        if limit is not None and (limit := operator.index(limit)) < 0:
             raise InvalidInputError(f"limit is {limit}; use 0 or more.")
         ceiling = sys.maxsize if limit is None else min(limit + 1, sys.maxsize)
 
@@ -163,7 +169,7 @@ class Tokenizer:
         """`max_bytes` guards against a few ids that stand for a great deal of text."""
         ids = ids if isinstance(ids, list) else list(ids)
         try:
-            data = self._decoder.decode(ids, max_bytes)
+            data = self._decoder.decode(ids, min(max(max_bytes, 0), sys.maxsize))
         except (KeyError, OverflowError):
             decoded = self._model.decoded
             id = next(id for id in ids if not (0 <= id < len(decoded) and decoded[id]))
@@ -186,7 +192,7 @@ class Tokenizer:
     ) -> None:
         """Writes one file that `tokenwell.load` opens. It appears whole or not at all."""
         require_one_of("format", format, ("tokenwell",))
-        own_format.write(self._model, Path(path), overwrite=overwrite)
+        own_format.write(self._model, Path(path).expanduser(), overwrite=overwrite)
 
     @cached_property
     def _specials(self) -> SpecialTokens:

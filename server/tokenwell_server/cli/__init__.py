@@ -43,6 +43,6 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
         app(prog_name="tokenwell")
-    except tokenwell.TokenwellError as error:
+    except (tokenwell.TokenwellError, OSError, UnicodeError) as error:
         complain(error)
         sys.exit(1)

@@ -1,7 +1,7 @@
 """Lets a command run the same way in this process or against a server."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
@@ -29,14 +29,16 @@ class AnyTokenizer(Protocol):
 
 
 @contextmanager
-def open_tokenizer(model: str, server: str | None, catalog: Catalog) -> Iterator[AnyTokenizer]:
+def open_tokenizer(
+    model: str, server: str | None, catalog: Callable[[], Catalog]
+) -> Iterator[AnyTokenizer]:
     if server:
         with connect(server) as client:
             yield _Remote(client, model)
     else:
         note_missing_kernel()
         model = model or os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
-        yield tokenwell.load(model, catalog=catalog)
+        yield tokenwell.load(model, catalog=catalog())
 
 
 @contextmanager
@@ -83,4 +85,4 @@ def _blaming_the_text() -> Iterator[None]:
     try:
         yield
     except (tokenwell_client.InvalidInputError, tokenwell_client.LimitError) as error:
-        raise tokenwell.InvalidInputError(str(error).replace("] is ", "]: it is ", 1)) from None
+        raise tokenwell.InvalidInputError(str(error)) from None

@@ -46,6 +46,8 @@ def argument_text(text: str) -> str:
 
 
 def _read_bytes(name: str) -> bytes:
+    if name == STDIN and not sys.stdin:
+        raise InvalidInputError("standard input is closed. Name a file.")
     try:
         return sys.stdin.buffer.read() if name == STDIN else Path(name).read_bytes()
     except IsADirectoryError:

@@ -27,7 +27,8 @@ def pull(
     else:
         catalog = Catalog(models, store, cache_dir, offline)
         for name in names:
-            print(f"{catalog.pull(name).name} is on disk")
+            entry = catalog.pull(name)
+            print(f"{entry.name} is in {catalog.folder_of(entry) or 'Tokenwell itself'}")
 
 
 def models(

@@ -1,6 +1,7 @@
 """`tokenwell serve`."""
 
 import logging
+import os
 import shlex
 import shutil
 import signal
@@ -92,6 +93,7 @@ def serve(
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)  # A second signal does not wait for calls to end.
     server.stop()
+    os._exit(0)  # A normal exit would wait for handlers whose callers are gone.
 
 
 def _load_default_model(server: "Server") -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from functools import partial
 from typing import Annotated, cast
 
 import typer
@@ -32,24 +33,33 @@ def count(
     """Count the tokens in files, as wc counts words."""
     names = _sources(files or [], text)
     counted: list[tuple[str, int]] = []
-    with open_tokenizer(model, server, Catalog(models, store, cache_dir, offline)) as tokenizer:
+    failed: list[str] = []
+    catalog = partial(Catalog, models, store, cache_dir, offline)
+    with open_tokenizer(model, server, catalog) as tokenizer:
         for name in names:
             try:
                 tokens = tokenizer.count(_read(name, text), cast(Special, special.value))
                 counted.append((name, tokens))
             except InvalidInputError as error:
                 complain(error, name if files else None)
+                failed.append(name)
+    if failed and not files:
+        raise typer.Exit(1)
 
     total = sum(tokens for _, tokens in counted)
     if as_json:
         listed = [{"path": name, "tokens": tokens} for name, tokens in counted if files]
-        print(json.dumps({"model": tokenizer.name, "files": listed, "total_tokens": total}))
+        print(
+            json.dumps(
+                {"model": tokenizer.name, "files": listed, "failed": failed, "total_tokens": total}
+            )
+        )
     elif files:
         for name, tokens in counted + [("total", total)] * (len(files) > 1):
             print(f"{tokens:>{len(str(total))}} {printable(name)}")
-    elif counted:
+    else:
         print(total)
-    if len(counted) < len(names):
+    if failed:
         raise typer.Exit(1)
 
 
@@ -67,7 +77,8 @@ def encode(
 ) -> None:
     """Print the ids of a text."""
     [name] = _sources([] if file is None else [file], text)
-    with open_tokenizer(model, server, Catalog(models, store, cache_dir, offline)) as tokenizer:
+    catalog = partial(Catalog, models, store, cache_dir, offline)
+    with open_tokenizer(model, server, catalog) as tokenizer:
         try:
             ids = tokenizer.encode(_read(name, text), cast(Special, special.value))
         except InvalidInputError as error:
@@ -96,7 +107,8 @@ def decode(
 ) -> None:
     """Print the text of some ids."""
     numbers = _parse_ids(" ".join(ids) if ids and ids != [STDIN] else read_text(STDIN))
-    with open_tokenizer(model, server, Catalog(models, store, cache_dir, offline)) as tokenizer:
+    catalog = partial(Catalog, models, store, cache_dir, offline)
+    with open_tokenizer(model, server, catalog) as tokenizer:
         if as_bytes:
             data = tokenizer.decode_bytes(numbers)
         else:

@@ -37,8 +37,8 @@ def train(
     store: options.Store = None,
 ) -> None:
     """Train a tokenizer on files, and store it."""
-    if not files and os.path.isfile(name) and not name.endswith(SUFFIX):
-        raise typer.BadParameter("the first argument is the new model's name. Its files follow.")
+    if os.path.isfile(name) and not name.endswith(SUFFIX):
+        raise typer.BadParameter(f"{name} is a file. Give the new model's name first, then files.")
     documents, special_tokens = _documents(files or [STDIN]), special_token or []
     if server:
         with connect(server) as client, _progress_bar() as show:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from tokenwell import InvalidInputError, LimitError, Tokenization, Tokenizer
+from tokenwell import InvalidInputError, LimitError, Tokenizer
 from tokenwell.catalog import Entry
+from tokenwell.errors import blame
 from tokenwell.specials import Special
 from tokenwell.streaming import Errors
 from tokenwell.tokenization import Unit
@@ -56,10 +57,6 @@ def special(policy: pb.SpecialPolicy) -> Special:
     return _meaning("special.mode", policy.mode, _SPECIAL_MODES)
 
 
-def unit(request: pb.EncodeRequest) -> Unit:
-    return _meaning("offset_unit", request.offset_unit, _UNITS)
-
-
 def decode_errors(request: pb.DecodeRequest) -> Errors | None:
     """None asks for bytes."""
     return _meaning("mode", request.mode, _DECODE_MODES)
@@ -75,15 +72,21 @@ def add_encoding(response: pb.EncodeResponse, ids: memoryview) -> None:
         field.extend(ids[run].tolist())
 
 
-def detailed_encoding(request: pb.EncodeRequest, tokens: Tokenization) -> pb.Encoding:
-    offsets: Sequence[tuple[int, int]] = tokens.offsets if request.offset_unit else ()
-    return pb.Encoding(
-        ids=tokens.ids,
-        token_bytes=tokens.token_bytes if request.include_token_bytes else (),
-        pieces=tokens.pieces if request.include_pieces else (),
-        starts=[start for start, _ in offsets],
-        ends=[end for _, end in offsets],
-    )
+def add_detailed_encodings(
+    response: pb.EncodeResponse, request: pb.EncodeRequest, tokenizer: Tokenizer
+) -> None:
+    policy, unit = special(request.special), _meaning("offset_unit", request.offset_unit, _UNITS)
+    for index, text in enumerate(request.texts):
+        with blame("texts", index):
+            tokens = tokenizer.tokenize(text, policy, unit=unit)
+        offsets = tokens.offsets if request.offset_unit else []
+        response.encodings.add(
+            ids=tokens.ids,
+            token_bytes=tokens.token_bytes if request.include_token_bytes else (),
+            pieces=tokens.pieces if request.include_pieces else (),
+            starts=[start for start, _ in offsets],
+            ends=[end for _, end in offsets],
+        )
 
 
 def model_summary(entry: Entry, *, loaded: bool, on_disk: bool) -> pb.ModelSummary:

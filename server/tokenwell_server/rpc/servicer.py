@@ -1,24 +1,27 @@
 """One method for each RPC. A streaming form shares its unary form's code."""
 
+import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 
 import tokenwell
 from tokenwell import LimitError, ModelUnavailableError, Tokenizer
-from tokenwell.errors import blame, quote
+from tokenwell.errors import quote
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server.metrics import model_label
 from tokenwell_server.registry import Registry
 from tokenwell_server.rpc import messages, training
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.decoding import Decoding
-from tokenwell_server.settings import MB, Limits
+from tokenwell_server.settings import MB, Limits, size_over
 
 
 class Servicer:
     def __init__(self, models: Registry, limits: Limits) -> None:
         self._models = models
         self._limits = limits
+        self._large_details = threading.Lock()
 
     def encode(self, request: pb.EncodeRequest, call: Call) -> pb.EncodeResponse:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
@@ -26,12 +29,8 @@ class Servicer:
         special, size = messages.special(request.special), sum(map(len, texts))
         response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
         if request.include_token_bytes or request.include_pieces or request.offset_unit:
-            self._check_detailed(size)
-            unit = messages.unit(request)
-            for index, text in enumerate(texts):
-                with blame("texts", index):
-                    tokens = tokenizer.tokenize(text, special, unit=unit)
-                response.encodings.append(messages.detailed_encoding(request, tokens))
+            with self._room_for_details(size):
+                messages.add_detailed_encodings(response, request, tokenizer)
             call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
         else:
             batch = tokenizer.encode_batch(texts, special=special)
@@ -82,7 +81,7 @@ class Servicer:
             sequences = messages.batch("sequences", request.sequences, self._limits)
             decoding = decoding or self._decoding(request, call)
             yield pb.DecodeStreamResponse(response=decoding.feed(tokenizer, sequences, final=False))
-        if decoding and (rest := decoding.finish(tokenizer)):
+        if decoding and (rest := decoding.finish(self._tokenizer(call.latest_model, "", call))):
             yield pb.DecodeStreamResponse(response=rest)
 
     def train(self, stream: Iterator[pb.TrainRequest], call: Call) -> Iterator[pb.TrainResponse]:
@@ -127,9 +126,11 @@ class Servicer:
     def _decoding(self, request: pb.DecodeRequest, call: Call) -> Decoding:
         return Decoding(messages.decode_errors(request), self._limits.max_decoded_bytes, call)
 
-    def _check_detailed(self, size: int) -> None:
-        if size > self._limits.max_detailed_bytes:
+    def _room_for_details(self, size: int) -> AbstractContextManager[object]:
+        """Details take up to 200 times their text's memory, so large ones are built in turn."""
+        if size > (limit := self._limits.max_detailed_bytes):
             raise LimitError(
-                f"the texts are {size / MB:.1f} MB; with token bytes, pieces or offsets the limit "
-                f"is {self._limits.max_detailed_bytes / MB:g} MB. Send them in parts."
+                f"the texts are {size_over(size, limit)}; with token bytes, pieces or offsets the "
+                f"limit is {limit / MB:g} MB. Send them in parts."
             )
+        return self._large_details if size > MB // 4 else nullcontext()

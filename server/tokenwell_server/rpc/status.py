@@ -8,12 +8,14 @@ from grpc_status import rpc_status
 
 import tokenwell
 from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.registry import StillLoadingError
 
 _CODES = {
     tokenwell.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
     tokenwell.LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     tokenwell.UnknownModelError: grpc.StatusCode.NOT_FOUND,
     tokenwell.ModelExistsError: grpc.StatusCode.ALREADY_EXISTS,
+    StillLoadingError: grpc.StatusCode.UNAVAILABLE,
     # Not UNAVAILABLE, which clients retry: these need an operator.
     tokenwell.ModelUnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
     tokenwell.DamagedModelError: grpc.StatusCode.DATA_LOSS,

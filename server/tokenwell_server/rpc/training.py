@@ -28,7 +28,7 @@ def train(
         config.vocab_size,
         config.kind or "bpe",
         config.split or "cl100k",
-        config.special_tokens,
+        list(config.special_tokens),
         engine=models.engine,
         max_piece_bytes=limits.max_piece_bytes,
     )

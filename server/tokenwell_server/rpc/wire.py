@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError, Message
 
 from tokenwell import InvalidInputError, LimitError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
-from tokenwell_server.settings import MB
+from tokenwell_server.settings import MB, size_over
 
 # So that a text of just the limit's size still fits, beside its model's name and its options.
 _ENVELOPE_BYTES = 4096
@@ -38,8 +38,8 @@ def parser(kind: Descriptor, max_bytes: int) -> Callable[[bytes], Message]:
     def parse(data: bytes) -> Message:
         if len(data) > max_bytes + _ENVELOPE_BYTES:
             raise LimitError(
-                f"the request is {len(data) / MB:.1f} MB; the limit is {max_bytes / MB:g} MB "
-                "(--max-request-mb). Send it in parts."
+                f"the request is {size_over(len(data), max_bytes)}; the limit is "
+                f"{max_bytes / MB:g} MB (--max-request-mb). Send it in parts."
             )
         try:
             return twin.FromString(data)

@@ -11,7 +11,7 @@ from platformdirs import user_cache_path, user_data_path
 
 from tokenwell import engines
 from tokenwell.catalog.download import download
-from tokenwell.catalog.encodings import ENCODINGS, Encoding
+from tokenwell.catalog.encodings import ENCODINGS
 from tokenwell.catalog.files import read_path
 from tokenwell.catalog.names import MODEL_NAMES, encoding_for
 from tokenwell.engines.protocol import Engine
@@ -31,6 +31,7 @@ from tokenwell.tokenizer import DEFAULT_CACHE_BYTES, Tokenizer
 _BYTES = "bytes"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _MAX_NAME_LENGTH = 256
+_YES = ("1", "t", "true", "y", "yes", "on")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Catalog:
         self.store = _folder(store, "TOKENWELL_STORE") or user_data_path("tokenwell") / "store"
         self.cache_dir = _folder(cache_dir, "TOKENWELL_CACHE_DIR") or user_cache_path("tokenwell")
         if offline is None:
-            offline = os.environ.get("TOKENWELL_OFFLINE", "").lower() in ("1", "true", "yes", "on")
+            offline = os.environ.get("TOKENWELL_OFFLINE", "").lower() in _YES
         self.offline = offline
         if self.models and not self.models.is_dir():
             raise InvalidInputError(f"the models folder {self.models} does not exist.")
@@ -81,8 +82,14 @@ class Catalog:
 
     def is_on_disk(self, entry: Entry) -> bool:
         """Whether loading it needs no download."""
-        encoding = ENCODINGS.get(entry.name)
-        return encoding is None or self._files(encoding) is not None
+        return entry.name == _BYTES or self.folder_of(entry) is not None
+
+    def folder_of(self, entry: Entry) -> Path | None:
+        """Which of the three folders has its files, if any."""
+        if encoding := ENCODINGS.get(entry.name):
+            folders = filter(None, (self.models, self.cache_dir))
+            return next(filter(encoding.find, folders), None)
+        return entry.path and entry.path.parent
 
     def load(
         self, name: str, *, engine: str | None = None, cache_bytes: int = DEFAULT_CACHE_BYTES
@@ -106,7 +113,8 @@ class Catalog:
             )
         if entry := self._find(name):
             raise ModelExistsError(
-                f"the name {quote(name)} is taken by a {entry.origin} model. Choose another."
+                f"the name {quote(name)} is taken: it gives the {entry.origin} model {entry.name}. "
+                "Choose another."
             )
 
     def add(self, name: str, tokenizer: Tokenizer) -> Entry:
@@ -139,9 +147,6 @@ class Catalog:
             return Entry(name, "trained", path)
         return None
 
-    def _files(self, encoding: Encoding) -> list[Path] | None:
-        return (self.models and encoding.find(self.models)) or encoding.find(self.cache_dir)
-
     def _read(self, entry: Entry, engine: Engine) -> Model:
         if entry.path:
             return read_path(entry.path, engine)
@@ -159,8 +164,8 @@ class Catalog:
         if self.offline:
             raise ModelUnavailableError(
                 f"{entry.name} is not on disk, and fetching is off. Run `tokenwell pull "
-                f"{entry.name}`, or put {' and '.join(encoding.files)} in the models folder "
-                "(TOKENWELL_MODELS)."
+                f"{entry.name}` with it on, or put {' and '.join(encoding.files)} in the models "
+                "folder (TOKENWELL_MODELS)."
             )
         return encoding.read(download(encoding, self.cache_dir), engine)
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from tokenwell.catalog.encodings import ENCODINGS
 from tokenwell.engines.protocol import Engine
-from tokenwell.errors import InvalidInputError, ModelUnavailableError
+from tokenwell.errors import DamagedModelError, InvalidInputError, ModelUnavailableError
 from tokenwell.formats import gpt2, tiktoken, tokenwell
-from tokenwell.formats.reading import contents_of
 from tokenwell.model import Model
 
 
@@ -31,11 +30,13 @@ def read_path(
     else:
         model = _read_known_ranks(path, engine)
 
-    with contents_of(path):
+    try:
         if split not in (None, model.split):
             model = replace(model, split=split)
         if special_tokens is not None:
             model = replace(model, special_tokens=dict(special_tokens))
+    except DamagedModelError as error:  # The file was sound, so the fault is the caller's.
+        raise InvalidInputError(f"{error} in {path}. Give it an id that is free.") from None
     return model
 
 
