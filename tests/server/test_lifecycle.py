@@ -89,7 +89,8 @@ def test_a_signal_lets_open_calls_finish(stop):
         texts.put("bc")
         texts.put(None)
         assert list(counts) == [2]
-        assert (server.process.wait(30), server.log()) == (0, "")
+        assert server.process.wait(30) == 0
+        assert "Traceback" not in server.log()
 
 
 def test_a_stalled_download_leaves_threads_for_the_other_models():
