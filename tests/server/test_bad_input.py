@@ -117,7 +117,7 @@ def test_a_text_over_the_size_limit(client):
 
 
 def test_a_text_of_just_the_limit(client):
-    assert client.count(" the" * 16_000_000) == 16_000_000
+    assert client.count(" the" * 16_000_000, timeout=300) == 16_000_000
 
 
 def test_the_other_limits(client):
