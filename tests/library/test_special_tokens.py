@@ -16,6 +16,7 @@ def test_only_the_listed_ones_are_allowed(load):
     expected = oracle("cl100k_base").encode(TEXT, allowed_special=allowed, disallowed_special=())
     assert load("cl100k_base").encode(TEXT, allowed) == expected
     assert load("cl100k_base").encode(TEXT, iter(allowed)) == expected
+    assert load("cl100k_base").tokenize(TEXT, iter(allowed)).pieces[-1] == "<|fim_prefix|>"
 
 
 def test_reject_names_the_text_the_token_and_the_place(load):

@@ -96,16 +96,8 @@ class Tokenizer:
     def encode_batch(
         self, texts: Iterable[Text], threads: int = 1, *, special: Special = "text"
     ) -> EncodedBatch:
-        def encode(plain: list[bytes]) -> EncodedBatch:
-            shares = in_shares(self._encoder.encode, plain, threads)
-            if len(shares) == 1:
-                return EncodedBatch(*shares[0])
-            return EncodedBatch.joined(EncodedBatch(*share) for share in shares)
-
         batch = batch_to_utf8(texts)
-        allowed = self._allowed(special, batch)
-        with explaining_bad_utf8(batch):
-            return allowed.encode(batch, encode) if allowed else encode(batch)
+        return self._encode(batch, self._allowed(special, batch), threads)
 
     def count(self, text: Text, special: Special = "text", *, limit: int | None = None) -> int:
         """The length of `encode(text)`. Past `limit` it stops early and gives `limit + 1`."""
@@ -140,26 +132,25 @@ class Tokenizer:
         """The pieces that merging works inside. An allowed special token is a piece of its own."""
         utf8 = to_utf8(text)
         allowed = self._allowed(special, [utf8])
-        pieces = []
         with explaining_bad_utf8([utf8]):
-            for place, part in enumerate(allowed.cut(utf8) if allowed else [utf8]):
-                pieces += [part.decode()] if place % 2 else self._splitter.split(part)
-        return pieces
+            return self._pieces(allowed.cut(utf8) if allowed else [utf8])
 
     def tokenize(
         self, text: Text, special: Special = "text", *, unit: Unit = "char"
     ) -> Tokenization:
         """The ids, with each token's bytes and offsets, and the pieces."""
         utf8 = to_utf8(text)
-        ids = self.encode(utf8, special)
+        allowed = self._allowed(special, [utf8])
+        ids = self._encode([utf8], allowed)[0]
+        parts = allowed.cut(utf8) if allowed else [utf8]
         token_bytes = [self._model.decoded[id] for id in ids]
-        if allowed := self._allowed(special, [utf8]):
+        if allowed:
             # Two special tokens can share an id, so only the text says which one stood there.
-            found, special_ids = iter(allowed.cut(utf8)[1::2]), set(self.special_tokens.values())
+            found, special_ids = iter(parts[1::2]), set(self.special_tokens.values())
             for place, id in enumerate(ids):
                 if id in special_ids:
                     token_bytes[place] = next(found)
-        return Tokenization(ids, token_bytes, self.split(utf8, special), offsets(token_bytes, unit))
+        return Tokenization(ids, token_bytes, self._pieces(parts), offsets(token_bytes, unit))
 
     def decode(self, ids: Iterable[int], errors: Errors = "replace") -> str:
         """Ids can stop inside a character. That gives U+FFFD, or an error if `errors="strict"`."""
@@ -193,6 +184,25 @@ class Tokenizer:
         """Writes one file that `tokenwell.load` opens. It appears whole or not at all."""
         require_one_of("format", format, ("tokenwell",))
         own_format.write(self._model, Path(path).expanduser(), overwrite=overwrite)
+
+    def _encode(
+        self, texts: list[bytes], allowed: SpecialTokens | None, threads: int = 1
+    ) -> EncodedBatch:
+        def encode(plain: list[bytes]) -> EncodedBatch:
+            shares = in_shares(self._encoder.encode, plain, threads)
+            if len(shares) == 1:
+                return EncodedBatch(*shares[0])
+            return EncodedBatch.joined(EncodedBatch(*share) for share in shares)
+
+        with explaining_bad_utf8(texts):
+            return allowed.encode(texts, encode) if allowed else encode(texts)
+
+    def _pieces(self, parts: list[bytes]) -> list[str]:
+        """`parts` are as `SpecialTokens.cut` gives them."""
+        pieces = []
+        for place, part in enumerate(parts):
+            pieces += [part.decode()] if place % 2 else self._splitter.split(part)
+        return pieces
 
     @cached_property
     def _specials(self) -> SpecialTokens:

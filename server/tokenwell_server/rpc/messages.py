@@ -73,10 +73,14 @@ def add_encoding(response: pb.EncodeResponse, ids: memoryview) -> None:
 
 
 def add_detailed_encodings(
-    response: pb.EncodeResponse, request: pb.EncodeRequest, tokenizer: Tokenizer
+    response: pb.EncodeResponse,
+    request: pb.EncodeRequest,
+    tokenizer: Tokenizer,
+    texts: Sequence[str],
+    policy: Special,
 ) -> None:
-    policy, unit = special(request.special), _meaning("offset_unit", request.offset_unit, _UNITS)
-    for index, text in enumerate(request.texts):
+    unit = _meaning("offset_unit", request.offset_unit, _UNITS)
+    for index, text in enumerate(texts):
         with blame("texts", index):
             tokens = tokenizer.tokenize(text, policy, unit=unit)
         offsets = tokens.offsets if request.offset_unit else []

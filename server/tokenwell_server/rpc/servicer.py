@@ -30,7 +30,7 @@ class Servicer:
         response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
         if request.include_token_bytes or request.include_pieces or request.offset_unit:
             with self._room_for_details(size):
-                messages.add_detailed_encodings(response, request, tokenizer)
+                messages.add_detailed_encodings(response, request, tokenizer, texts, special)
             call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
         else:
             batch = tokenizer.encode_batch(texts, special=special)
