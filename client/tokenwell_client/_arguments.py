@@ -1,7 +1,7 @@
 """Callers' arguments, as the fields of a request."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar, cast
 
 from tokenwell_client._errors import InvalidInputError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
@@ -42,6 +42,11 @@ def utf8_batch(texts: Iterable[Text]) -> list[bytes]:
     if isinstance(texts, str | bytes):
         raise TypeError("a batch is a list of texts, not one text")
     return [utf8(text, index) for index, text in enumerate(texts)]
+
+
+def as_strings(texts: list[bytes]) -> list[str]:
+    """protobuf takes UTF-8 for a string field as it stands, though its type stubs do not say so."""
+    return cast("list[str]", texts)
 
 
 def token_ids(ids: Iterable[int], index: int) -> pb.TokenIds:

@@ -47,7 +47,7 @@ def encode_stream(
 
     def send(text: Text, index: int) -> list[Message]:
         request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
-        request.texts.append(arguments.utf8(text, index).decode())
+        request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
         return [pb.EncodeStreamRequest(request=request)]
 
     return Stream("EncodeStream", texts, send, lambda r: r.response.encodings[0].ids[:], timeout)
@@ -67,7 +67,7 @@ def count_stream(
 
     def send(text: Text, index: int) -> list[Message]:
         request = pb.CountRequest(model=model, fingerprint=fingerprint, special=policy, limit=limit)
-        request.texts.append(arguments.utf8(text, index).decode())
+        request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
         return [pb.CountStreamRequest(request=request)]
 
     return Stream("CountStream", texts, send, lambda r: r.response.counts[0], timeout)

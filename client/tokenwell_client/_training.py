@@ -70,7 +70,7 @@ class _Packer:
     """Fills requests with documents, and cuts one that is too long for a request."""
 
     def __init__(self) -> None:
-        self._texts: list[str] = []
+        self._texts: list[bytes] = []
         self._filled = 0
 
     def add(self, text: Text, index: int) -> Iterator[pb.TrainRequest]:
@@ -81,12 +81,12 @@ class _Packer:
             end = start + PART_BYTES
             while data[end] & 0xC0 == 0x80:  # Inside a character.
                 end -= 1
-            yield pb.TrainRequest(texts=[data[start:end].decode()], continues=True)
+            yield pb.TrainRequest(texts=arguments.as_strings([data[start:end]]), continues=True)
             start = end
-        self._texts.append(data[start:].decode())
+        self._texts.append(data[start:])
         self._filled += len(data) - start + ITEM_OVERHEAD
 
     def flush(self) -> Iterator[pb.TrainRequest]:
         if self._texts:
-            yield pb.TrainRequest(texts=self._texts)
+            yield pb.TrainRequest(texts=arguments.as_strings(self._texts))
             self._texts, self._filled = [], 0
