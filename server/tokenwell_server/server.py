@@ -16,8 +16,7 @@ from tokenwell_server.rpc.routes import SERVICE, Routes
 from tokenwell_server.rpc.servicer import Servicer
 from tokenwell_server.settings import Settings
 
-GRACE_SECONDS = 10.0
-
+_GRACE_SECONDS = 10.0
 _HEALTH_AND_REFLECTION_THREADS = 16
 
 
@@ -28,11 +27,11 @@ class Server:
         self.models = Registry(settings)
         self._serving = False
         metrics = Metrics(self.models)
-        self._routes = Routes(Servicer(self.models, settings.limits), metrics, settings.limits)
+        routes = Routes(Servicer(self.models, settings.limits), metrics, settings.limits)
         self._health = health.HealthServicer()
-        self._pool = ThreadPoolExecutor(_HEALTH_AND_REFLECTION_THREADS, "tokenwell-health")
-        self._grpc = grpc.server(self._pool, options=_grpc_options(settings))
-        self._routes.add_to(self._grpc)
+        pool = ThreadPoolExecutor(_HEALTH_AND_REFLECTION_THREADS, "tokenwell-health")
+        self._grpc = grpc.server(pool, options=_grpc_options(settings))
+        routes.add_to(self._grpc)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         names = [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(names, self._grpc)
@@ -52,15 +51,13 @@ class Server:
         self._serving = True
         threading.Thread(target=self._http.serve_forever, args=[0.1], daemon=True).start()
 
-    def stop(self, grace_seconds: float = GRACE_SECONDS) -> None:
+    def stop(self) -> None:
         """Takes no new calls, and gives those in flight some time to end."""
         self._serving = False
         self._health.enter_graceful_shutdown()
-        self._grpc.stop(grace_seconds).wait()
+        self._grpc.stop(_GRACE_SECONDS).wait()
         self._http.shutdown()
         self._http.server_close()
-        for pool in (self._pool, *self._routes.pools):
-            pool.shutdown(wait=False, cancel_futures=True)
 
     def _bind(self, host: str, port: int) -> int:
         ports.listen(host, port, "--port").close()  # gRPC does not say why it cannot bind.

@@ -49,7 +49,5 @@ class EncodedBatch(Sequence[list[int]]):
             return (self._packed, self.offsets) == (other._packed, other.offsets)
         return list(self) == other
 
-    __hash__ = None  # type: ignore[assignment]
-
     def __repr__(self) -> str:
         return f"<EncodedBatch of {len(self)} texts, {self.offsets[-1]} ids>"

@@ -47,7 +47,6 @@ class Routes:
         self._metrics = metrics
         self._unary_pool = ThreadPoolExecutor(_UNARY_THREADS, "tokenwell-unary")
         streams, trains = _Slots("streams", limits.max_streams), _Slots("trains", limits.max_trains)
-        self.pools = [self._unary_pool, streams.pool, trains.pool]
 
         self._handlers = {}
         for method in SERVICE.methods:

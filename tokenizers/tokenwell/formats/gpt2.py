@@ -35,7 +35,7 @@ def find(path: Path) -> tuple[Path, Path] | None:
     return None
 
 
-def read_model(ids_path: Path, merges_path: Path, split: str = "gpt2") -> Model:
+def read_model(ids_path: Path, merges_path: Path) -> Model:
     ids = _read_ids(ids_path)
     spelling = {char: bytes([byte]) for byte, char in bytes_to_unicode().items()}
     tokens = [b""] * (max(ids.values(), default=-1) + 1)
@@ -62,7 +62,7 @@ def read_model(ids_path: Path, merges_path: Path, split: str = "gpt2") -> Model:
     while tokens and not tokens[-1]:
         tokens.pop()
     with contents_of(merges_path.parent):
-        return Model(tokens, merges, split, special_tokens)
+        return Model(tokens, merges, "gpt2", special_tokens)
 
 
 def _read_ids(path: Path) -> dict[str, int]:
