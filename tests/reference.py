@@ -39,6 +39,10 @@ def vectors(model):
     return rows + [(r["text"], r["ids"][model]) for r in _rows("hard_cases") if model in r["ids"]]
 
 
+def chat_counts():
+    return _rows("chat_counts")
+
+
 def vector_models():
     hard = {model for row in _rows("hard_cases") for model in row["ids"]}
     return sorted(hard | {row["model"] for row in _rows("encodings")})

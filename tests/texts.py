@@ -14,3 +14,33 @@ _atoms = st.sampled_from(_EDGES) | st.characters(codec="utf-8")
 _runs = st.builds(str.__mul__, st.sampled_from(_EDGES), st.integers(2, 90))
 
 awkward_text = st.lists(st.sampled_from(_EDGES) | _atoms | _runs, max_size=30).map("".join)
+
+# Each is one grapheme cluster.
+CLUSTERS = [
+    "👩‍👩‍👧‍👦",
+    "🇫🇷",
+    "🇯🇵",
+    "👍🏽",
+    "❤️",
+    "#️⃣",
+    "e\u0301",
+    "ก็",
+    "\u1112\u1161\u11ab",
+    "कि",
+    "\r\n",
+]
+
+_PHRASES = [
+    "The quick brown fox. ", "Dr. Lee said so!", " wonderful", "It's 12,345.67", "\n\n", "\n", " ",
+    "    def f(x):\n        return x**2\n", "https://example.org/a?b=c", '{"k": [1, 2]}', "\t",
+    "今日は晴れです。", "他说：「你好！」", "我们", "สวัสดีครับ", "Привет, мир. ", "مرحبا بالعالم",
+    "नमस्ते। ", "안녕하세요 ", "<|endoftext|>",
+    "a" + "\u0301" * 12, "-" * 70, " " * 40, "\u200d", "\U0001f1e6",
+]  # fmt: skip
+
+mixed_text = st.lists(
+    st.sampled_from(_PHRASES) | st.sampled_from(CLUSTERS) | st.sampled_from(_EDGES), max_size=60
+).map("".join)
+"""Scripts, emoji and code, run together."""
+
+long_mixed_text = st.lists(mixed_text, min_size=5, max_size=12).map("".join)

@@ -6,13 +6,16 @@
 """
 
 from tokenwell.batch import EncodedBatch
+from tokenwell.budget import Chunk, Truncation
 from tokenwell.catalog import Catalog
+from tokenwell.chat import ChatCount, FittedChat
 from tokenwell.errors import (
     DamagedModelError,
     InvalidInputError,
     LimitError,
     ModelExistsError,
     ModelUnavailableError,
+    OverBudgetError,
     TokenwellError,
     UnknownModelError,
 )
@@ -26,17 +29,22 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Catalog",
+    "ChatCount",
+    "Chunk",
     "DamagedModelError",
     "EncodedBatch",
+    "FittedChat",
     "InvalidInputError",
     "LimitError",
     "ModelExistsError",
     "ModelUnavailableError",
+    "OverBudgetError",
     "StreamDecoder",
     "Tokenization",
     "Tokenizer",
     "TokenwellError",
     "Trainer",
+    "Truncation",
     "UnknownModelError",
     "load",
     "train",

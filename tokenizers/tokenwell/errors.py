@@ -1,5 +1,7 @@
 """Everything that the library raises on purpose. Each message names a value and a remedy."""
 
+import operator
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -22,6 +24,14 @@ class TokenwellError(Exception):
 
 class InvalidInputError(TokenwellError, ValueError):
     """A text, an id or an option that cannot be used."""
+
+
+class OverBudgetError(InvalidInputError):
+    """What has to be kept is `excess` tokens over the budget."""
+
+    def __init__(self, message: str, excess: int = 0) -> None:
+        super().__init__(message)
+        self.excess = excess
 
 
 class LimitError(TokenwellError):
@@ -63,3 +73,10 @@ def quote(value: object) -> str:
 def require_one_of(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InvalidInputError(f"{option} is {quote(value)}; use one of {', '.join(choices)}.")
+
+
+def require_at_least(option: str, value: int, least: int) -> int:
+    """Gives the value as an int that the kernel can hold. No text has as many tokens as that."""
+    if (value := operator.index(value)) < least:
+        raise InvalidInputError(f"{option} is {value}; use {least} or more.")
+    return min(value, sys.maxsize // 2)

@@ -57,6 +57,15 @@ class SpecialTokens:
         counts = iter(count([part for parts in plain for part in parts]))
         return [sum(islice(counts, len(parts))) + len(parts) - 1 for parts in plain]
 
+    def ends(self, text: bytes, ends: Callable[[bytes], bytes]) -> bytes:
+        """As an encoder's `ends`, with each special token as one."""
+        joined = array("I")
+        for place, part in enumerate(self.cut(text)):
+            start = joined[-1] if joined else 0
+            own = [len(part.decode())] if place % 2 else memoryview(ends(part)).cast("I")
+            joined.extend(start + end for end in own)
+        return joined.tobytes()
+
 
 def choose(tokens: Collection[str], known: Mapping[str, int]) -> SpecialTokens:
     """The special tokens that a call lists as allowed."""

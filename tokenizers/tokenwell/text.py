@@ -22,6 +22,14 @@ def to_utf8(text: Text) -> bytes:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
+def to_string(text: Text) -> str:
+    if isinstance(text, str):
+        return text
+    utf8 = to_utf8(text)
+    with explaining_bad_utf8([utf8]):
+        return utf8.decode()
+
+
 def batch_to_utf8(texts: Iterable[Text]) -> list[bytes]:
     if isinstance(texts, str | bytes):
         raise TypeError("a batch is a list of texts, not one text")

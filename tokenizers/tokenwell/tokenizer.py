@@ -3,21 +3,29 @@
 import operator
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tokenwell import engines, specials
+from tokenwell import budget, chat, engines, specials
 from tokenwell.batch import EncodedBatch
-from tokenwell.errors import InvalidInputError, LimitError, quote, require_one_of
+from tokenwell.budget import Chunk, Keep, Ruler, Truncation
+from tokenwell.chat import ChatCount, FittedChat, Messages, ToolChoice, Tools
+from tokenwell.errors import (
+    InvalidInputError,
+    LimitError,
+    quote,
+    require_at_least,
+    require_one_of,
+)
 from tokenwell.formats import tokenwell as own_format
 from tokenwell.model import Model, Pair
 from tokenwell.parallel import in_shares
 from tokenwell.specials import Special, SpecialTokens
 from tokenwell.streaming import Errors, StreamDecoder
-from tokenwell.text import Text, batch_to_utf8, explaining_bad_utf8, to_utf8
+from tokenwell.text import Text, batch_to_utf8, explaining_bad_utf8, to_string, to_utf8
 from tokenwell.tokenization import Tokenization, Unit, offsets
 
 DEFAULT_CACHE_BYTES = 64_000_000
@@ -42,6 +50,7 @@ class Tokenizer:
         model: Model,
         *,
         name: str = "",
+        alias: str = "",
         engine: str | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
@@ -50,6 +59,8 @@ class Tokenizer:
             raise InvalidInputError(f"cache_bytes is {cache_bytes}; use 0 to turn the cache off.")
         chosen = engines.select(engine)
         self.name = name
+        self.alias = alias or name
+        """The name that it was loaded by. Models that share an encoding differ in their chats."""
         self.engine = chosen.NAME
         self._model = model
         self._options: dict[str, Any] = {"engine": engine, "cache_bytes": cache_bytes}
@@ -59,7 +70,7 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the model, and each copy builds its own tables and cache."""
-        return partial(Tokenizer, name=self.name, **self._options), (self._model,)
+        return partial(Tokenizer, name=self.name, alias=self.alias, **self._options), (self._model,)
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name!r}: {self.vocab_size:,} ids on the {self.engine} engine>"
@@ -81,6 +92,11 @@ class Tokenizer:
     @property
     def special_tokens(self) -> Mapping[str, int]:
         return MappingProxyType(self._model.special_tokens)
+
+    @property
+    def added_token_count(self) -> int:
+        """The BOS and EOS that the model puts around a text. OpenAI's and trained ones put none."""
+        return 0
 
     @property
     def merges(self) -> list[Pair]:
@@ -113,9 +129,7 @@ class Tokenizer:
         special: Special = "text",
         limit: int | None = None,
     ) -> list[int]:
-        if limit is not None and (limit := operator.index(limit)) < 0:
-            raise InvalidInputError(f"limit is {limit}; use 0 or more.")
-        ceiling = sys.maxsize if limit is None else min(limit + 1, sys.maxsize)
+        ceiling = sys.maxsize if limit is None else require_at_least("limit", limit, 0) + 1
 
         def count(plain: list[bytes]) -> list[int]:
             shares = in_shares(lambda share: self._encoder.count(share, ceiling), plain, threads)
@@ -151,6 +165,86 @@ class Tokenizer:
                 if id in special_ids:
                     token_bytes[place] = next(found)
         return Tokenization(ids, token_bytes, self._pieces(parts), offsets(token_bytes, unit))
+
+    def truncate(
+        self,
+        text: Text,
+        max_tokens: int,
+        keep: Keep = "head",
+        *,
+        marker: str | None = None,
+        special: Special = "text",
+        add_special_tokens: bool = False,
+        unit: Unit = "char",
+    ) -> Truncation:
+        """Keeps as much of the "head", the "tail" or "both" ends as fits, in whole graphemes.
+
+        `marker` stands for what is cut, and is counted. It is "…" for both ends, or else empty.
+        """
+        text = to_string(text)
+        ruler = self._ruler(text, special, add_special_tokens)
+        return budget.truncate(ruler, text, max_tokens, keep, marker, unit)
+
+    def chunk(
+        self,
+        text: Text,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        special: Special = "text",
+        add_special_tokens: bool = False,
+        unit: Unit = "char",
+    ) -> list[Chunk]:
+        """Cuts a text into parts that fit, at paragraphs, or else sentences, or else words.
+
+        Each part starts with up to `overlap` tokens from the end of the one before.
+        """
+        options: dict[str, Any] = {"special": special, "add_special_tokens": add_special_tokens}
+        return list(self.iter_chunks(text, max_tokens, overlap, unit=unit, **options))
+
+    def iter_chunks(
+        self,
+        text: Text,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        special: Special = "text",
+        add_special_tokens: bool = False,
+        unit: Unit = "char",
+    ) -> Iterator[Chunk]:
+        """`chunk`, one part at a time."""
+        text = to_string(text)
+        ruler = self._ruler(text, special, add_special_tokens)
+        return budget.chunk(ruler, text, max_tokens, overlap, unit)
+
+    def count_chat(
+        self, messages: Messages, tools: Tools = None, tool_choice: ToolChoice = None
+    ) -> ChatCount:
+        """The prompt tokens of an OpenAI-style request, and whether that figure is exact."""
+        return chat.format_of(self, self.alias).count(chat.read(messages, tools, tool_choice))
+
+    def fit_chat(
+        self,
+        messages: Messages,
+        max_tokens: int,
+        tools: Tools = None,
+        tool_choice: ToolChoice = None,
+        *,
+        reserve: int = 0,
+        drop_steps: bool = False,
+        truncate: bool = False,
+        keep: Keep = "head",
+        marker: str | None = None,
+    ) -> FittedChat:
+        """Drops the oldest turns until `reserve` of `max_tokens` are left for the reply.
+
+        System messages and the last user turn stay. If those are too long, `drop_steps` lets the
+        turn's earlier tool calls go, and `truncate` cuts its longest text by `keep` and `marker`.
+        """
+        fitting = chat.Fitting(max_tokens, reserve, drop_steps, truncate, keep, marker)
+        return chat.fit(
+            chat.format_of(self, self.alias), chat.read(messages, tools, tool_choice), fitting
+        )
 
     def decode(self, ids: Iterable[int], errors: Errors = "replace") -> str:
         """Ids can stop inside a character. That gives U+FFFD, or an error if `errors="strict"`."""
@@ -203,6 +297,12 @@ class Tokenizer:
         for place, part in enumerate(parts):
             pieces += [part.decode()] if place % 2 else self._splitter.split(part)
         return pieces
+
+    def _ruler(self, text: str, special: Special, add_special_tokens: bool) -> Ruler:
+        # Only "reject" needs to read the whole text.
+        allowed = self._allowed(special, [to_utf8(text)] if special == "reject" else [])
+        added = self.added_token_count if add_special_tokens else 0
+        return Ruler(self._encoder, self.split_name, allowed, added)
 
     @cached_property
     def _specials(self) -> SpecialTokens:

@@ -107,6 +107,11 @@ impl Encoder {
         })
     }
 
+    fn ends<'py>(&self, py: Python<'py>, text: &[u8]) -> PyResult<Bytes<'py>> {
+        let ends = detached(py, || Ok(self.0.worker().ends(utf8(text)?)))?;
+        Ok(PyBytes::new(py, bytemuck::cast_slice(&ends)))
+    }
+
     fn cache_stats(&self, py: Python) -> PyResult<(u64, u64, u64, usize)> {
         detached(py, || Ok(self.0.cache_stats()))
     }

@@ -17,6 +17,8 @@ pub struct Encoder {
     rules: Rules,
     whole: WholeTokens,
     token_lens: Vec<u32>,
+    /// How many characters start in each token.
+    token_chars: Vec<u32>,
     longest_token: usize,
     cache: Cache,
     hits: AtomicU64,
@@ -55,6 +57,7 @@ impl Encoder {
             rules,
             whole,
             token_lens: tokens.iter().map(|token| token.len() as u32).collect(),
+            token_chars: tokens.iter().map(|token| characters_started(token)).collect(),
             longest_token: tokens.iter().map(|token| token.len()).max().unwrap_or(1),
             cache: Cache::new(cache_bytes),
             hits: AtomicU64::new(0),
@@ -78,6 +81,10 @@ impl Encoder {
         let (evictions, bytes) = self.cache.usage();
         (self.hits.load(Relaxed), self.misses.load(Relaxed), evictions, bytes)
     }
+}
+
+fn characters_started(token: &[u8]) -> u32 {
+    token.iter().map(|byte| u32::from(byte & 0xC0 != 0x80)).sum()
 }
 
 /// One thread's use of an encoder. It keeps its own tallies, to stay off the shared counters.
@@ -113,6 +120,18 @@ impl Worker<'_> {
         }
         self.counted = ids;
         count.min(ceiling)
+    }
+
+    /// Where each token of `text` ends, in characters. One that ends inside a character has it all.
+    pub fn ends(&mut self, text: &str) -> Vec<u32> {
+        let mut ends = Vec::with_capacity(text.len() / 3);
+        self.encode(text, &mut ends);
+        let mut end = 0;
+        for slot in &mut ends {
+            end += self.encoder.token_chars[*slot as usize];
+            *slot = end;
+        }
+        ends
     }
 
     /// Appends the ids of the first few `pieces`, and gives where the last of them ends.

@@ -96,7 +96,7 @@ class Catalog:
     ) -> Tokenizer:
         entry = self.resolve(name)
         model = self._read(entry, engines.select(engine))
-        return Tokenizer(model, name=entry.name, engine=engine, cache_bytes=cache_bytes)
+        return Tokenizer(model, name=entry.name, alias=name, engine=engine, cache_bytes=cache_bytes)
 
     def pull(self, name: str) -> Entry:
         """Makes sure that a good copy is on disk."""

@@ -20,6 +20,9 @@ class Encoder(Protocol):
     def count(self, texts: list[bytes], ceiling: int) -> list[int]:
         """The number of ids in each text, or `ceiling` if that is less."""
 
+    def ends(self, text: bytes) -> bytes:
+        """Where each token ends, in characters and rounded up, as native-endian uint32."""
+
     def cache_stats(self) -> tuple[int, int, int, int]:
         """Hits, misses, evictions and bytes held."""
 

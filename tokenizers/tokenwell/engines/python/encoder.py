@@ -1,6 +1,8 @@
 """Text to ids: split it, then take each piece from the cache or merge it."""
 
 from array import array
+from functools import cached_property
+from itertools import accumulate
 
 from tokenwell.engines.python.cache import PieceCache
 from tokenwell.engines.python.merge import WINDOW, merge_in_windows
@@ -33,8 +35,17 @@ class Encoder:
     def count(self, texts: list[bytes], ceiling: int) -> list[int]:
         return [self._count(text, ceiling) for text in texts]
 
+    def ends(self, text: bytes) -> bytes:
+        ids = memoryview(self.encode([text])[0]).cast("I")
+        return array("I", accumulate(map(self._token_characters.__getitem__, ids))).tobytes()
+
     def cache_stats(self) -> tuple[int, int, int, int]:
         return self._cache.stats()
+
+    @cached_property
+    def _token_characters(self) -> list[int]:
+        """How many characters start in each token."""
+        return [sum(byte & 0xC0 != 0x80 for byte in token) for token in self._model.tokens]
 
     def _count(self, text: bytes, ceiling: int) -> int:
         if len(text) // self._longest_token >= ceiling:

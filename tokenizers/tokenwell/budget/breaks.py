@@ -1,0 +1,101 @@
+"""Where a text can be cut, from the best kind of place to the worst.
+
+Each pattern ends where the cut goes, and starts with its rarest character. `re` skips to a plain
+character many times as fast as `regex` tries a Unicode property, so the classes are spelt out.
+"""
+
+import re
+from functools import cache
+
+# Chinese and Japanese put no space after these.
+_WIDE_STOPS = "。｡！？"
+_WIDE_CLOSERS = "」』】》）”’"
+_WIDE_PAUSES = "、，；："
+
+# With Armenian, Arabic, Indic, Tibetan, Burmese, Ethiopic and Khmer ones.
+_STOPS = rf".!?…‼⁇⁈⁉．\u0589\u061f\u06d4\u0964\u0965\u0f0d\u104b\u1362\u17d4{_WIDE_STOPS}"
+_CLOSERS = rf"""\])"'*_»“{_WIDE_CLOSERS}"""
+_SPACES = r"\t-\r \x85\u1680\u2000-\u2006\u2008-\u200b\u2028\u2029\u205f\u3000"  # Not no-break.
+# What a full stop follows without ending a sentence: titles, initials and a list's numbers.
+_ABBREVIATIONS = (r"\b[A-Z]", r"\b(?:Mr|Ms|Dr|St|vs)", r"\b(?:Mrs|e\.g|i\.e)", r"\n\d", r"\n\d\d")
+
+
+def _unabbreviated(then: str = "") -> str:
+    return "".join(rf"(?<!{word}\.{then})" for word in _ABBREVIATIONS)
+
+
+_PARAGRAPH = r"\n[^\S\n]*+\n"
+_STOP_BEFORE_NEWLINE = "|".join(
+    rf"(?<=[{_STOPS}]{rest}){_unabbreviated(rest)}"
+    for rest in (rf"[{_CLOSERS} \r]{{{width}}}\n" for width in range(4))
+)
+_SENTENCE_AND_LINE = rf"\n(?<=[{_STOPS}{_CLOSERS} \r]\n)(?:{_STOP_BEFORE_NEWLINE})"
+_SENTENCE = (
+    rf"[{_STOPS}](?:(?=[{_CLOSERS}{_SPACES}]){_unabbreviated()}[{_CLOSERS}]{{0,3}}[{_SPACES}]"
+    rf"|(?<=[{_WIDE_STOPS}])[{_WIDE_CLOSERS}]{{0,3}}(?![{_WIDE_STOPS}{_WIDE_CLOSERS}]))"
+)
+_LINE = r"\n"
+_WORD = rf"[{_SPACES}{_WIDE_PAUSES}\u0f0b\u1361]"  # Tibetan and Ethiopic mark their words' ends.
+# Thai and its neighbours, kana, ideographs and emoji, whose words only a dictionary could find.
+# Thai and Lao vowels that are written before their consonant are left out.
+_UNSPACED = (
+    r"[\u0e01-\u0e3f\u0e45-\u0ebf\u0ec5-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff"
+    rf"\U0001f300-\U0001faff\U00020000-\U0003ffff](?![{_STOPS}{_WIDE_CLOSERS}{_WIDE_PAUSES}])"
+)
+_PUNCTUATION = r"[-!&),./:;=>?\]_|}–—]"
+
+_LEVELS = (_PARAGRAPH, _SENTENCE_AND_LINE, _SENTENCE, _LINE, _WORD, _UNSPACED, _PUNCTUATION)
+_SENTENCE_START = f"(?:{_PARAGRAPH}|{_SENTENCE})(?=.)"
+_WORD_START = f"{_WORD}|{_UNSPACED}"
+
+_BLANK = re.compile(r"\s*")
+
+# As far as a pattern needs to see to either side, in ordinary text.
+_CONTEXT = 8
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use: together they would add a tenth to the time that importing takes."""
+    return re.compile(pattern, re.DOTALL)
+
+
+@cache
+def _last_matchers(best: int) -> list[tuple[int, re.Pattern[str]]]:
+    """The greedy start makes each find its last match. Each sees one character past its cut."""
+    return list(enumerate(_compiled(f".*{pattern}(?=.)") for pattern in _LEVELS))[best:]
+
+
+def last(text: str, start: int, end: int, best: int = 0) -> tuple[int, int]:
+    """The last break of the best level that `text[start:end]` has, and that level.
+
+    Level 0 is a paragraph's end, and the worst is inside a word; those before `best` are skipped.
+    Blank space stays with the text before it, as far as `end` allows.
+
+    >>> last("One. Two three", 0, 10), last("One two three", 0, 7)
+    ((5, 2), (7, 4))
+    """
+    if text[start].isspace():
+        start = _past_blank(text, start, end)
+    reach = _past_blank(text, end, end + _CONTEXT) if text[end].isspace() else end
+    for level, pattern in _last_matchers(best):
+        if found := pattern.match(text, start, reach + 1):
+            return min(found.end(), end), level
+    return end, len(_LEVELS)
+
+
+def first(text: str, start: int, end: int) -> int:
+    """A sentence's start in the first half of `text[start:end]`, or else the first word's."""
+    for pattern, back, limit in (
+        (_SENTENCE_START, _CONTEXT, (start + end) // 2 + 1),
+        (_WORD_START, 1, end + 1),
+    ):
+        for found in _compiled(pattern).finditer(text, max(0, start - back), limit):
+            if found.end() >= start:
+                return _past_blank(text, min(found.end(), end), end)
+    return start
+
+
+def _past_blank(text: str, start: int, limit: int) -> int:
+    found = _BLANK.match(text, start, limit)
+    return found.end() if found else start

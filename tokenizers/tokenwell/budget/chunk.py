@@ -1,0 +1,129 @@
+"""Cuts a text into parts that each fit, at the best breaks that it has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from tokenwell.budget import breaks, graphemes
+from tokenwell.budget.offsets import converter
+from tokenwell.budget.ruler import Ruler
+from tokenwell.budget.tape import Tape
+from tokenwell.errors import (
+    InvalidInputError,
+    OverBudgetError,
+    quote,
+    require_at_least,
+    require_one_of,
+)
+from tokenwell.tokenization import Unit
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    text: str
+    start: int
+    end: int
+    token_count: int
+
+
+def chunk(ruler: Ruler, text: str, max_tokens: int, overlap: int, unit: Unit) -> Iterator[Chunk]:
+    room = require_at_least("max_tokens", max_tokens, ruler.added + 1) - ruler.added
+    if (overlap := require_at_least("overlap", overlap, 0)) >= room:
+        raise InvalidInputError(
+            f"overlap is {overlap:,}, which leaves no room for new text. Use less than {room:,}."
+        )
+    require_one_of("unit", unit, get_args(Unit))
+    return _chunks(Tape(ruler, text), room, overlap, ruler.added, unit)
+
+
+def _chunks(tape: Tape, room: int, overlap: int, added: int, unit: Unit) -> Iterator[Chunk]:
+    text = tape.text
+    to_start, to_end = converter(text, unit), converter(text, unit)
+    for start, end, count in _Chunker(tape, room, overlap).spans():
+        yield Chunk(text[start:end], to_start(start), to_end(end), count + added)
+
+
+class _Chunker:
+    """Throughout, `start` is where a chunk starts, and `done` where the one before it ended."""
+
+    def __init__(self, tape: Tape, room: int, overlap: int) -> None:
+        self._tape, self._text, self._room, self._overlap = tape, tape.text, room, overlap
+
+    def spans(self) -> Iterator[tuple[int, int, int]]:
+        """Each chunk's start, end and count."""
+        start = done = 0
+        while done < len(self._text):
+            if found := self._end(start, done):
+                done, count = found
+                yield start, done, count
+                start = self._overlap_start(start, done) if self._overlap else done
+            elif start < done:
+                start = done  # The overlap gives way to a large grapheme.
+            else:
+                done = graphemes.ceiling(self._text, start + 1, start)
+                yield from self._spans_of_grapheme(start, done)
+                start = done
+
+    def _end(self, start: int, done: int) -> tuple[int, int] | None:
+        """The best end past `done`, and the count up to it. None if no grapheme seems to fit."""
+        text, tape = self._text, self._tape
+        reach = tape.ahead(start, self._room)
+        while reach > done:
+            end = graphemes.floor(text, self._break(done, reach), start)
+            if end <= done:  # The break is inside the first grapheme, as after a joiner's emoji.
+                end = graphemes.floor(text, reach, start)
+            if end <= done:
+                break
+            if (count := tape.count(start, end)) <= self._room:
+                return end, count
+            reach = min(end - 1, tape.behind(end, count - self._room - 1))
+        return None
+
+    def _break(self, done: int, reach: int) -> int:
+        """The last break of the best level, unless that wastes over half the chunk for nothing.
+
+        A heading need not stand alone, if the paragraph below it has to be cut anyway.
+        """
+        text = self._text
+        if reach == len(text):
+            return reach
+        at, level = breaks.last(text, done, reach)
+        while at - done < reach - at:
+            next_reach = self._tape.ahead(at, self._room - self._overlap)
+            if next_reach == len(text):
+                break
+            _, next_level = breaks.last(text, at, next_reach)
+            if next_level <= level:
+                break
+            later, level = breaks.last(text, at, reach, level + 1)
+            if level > next_level:
+                break
+            at = later
+        return at
+
+    def _overlap_start(self, start: int, end: int) -> int:
+        """Past `start`, so that every chunk moves on."""
+        text, tape = self._text, self._tape
+        at = max(start + 1, tape.behind(end, self._overlap))
+        while (at := graphemes.ceiling(text, breaks.first(text, at, end), start)) < end:
+            if (count := tape.count(at, end)) <= self._overlap:
+                return at
+            at = tape.ahead(at, count - self._overlap)
+        return end
+
+    def _spans_of_grapheme(self, start: int, last: int) -> Iterator[tuple[int, int, int]]:
+        """Cuts between characters, if it does not fit whole."""
+        tape = self._tape
+        while start < last:
+            # With some to spare, since a cut can also lower a count.
+            end = min(last, tape.ahead(start, self._room + 2))
+            while (excess := (count := tape.count(start, end)) - self._room) > 0:
+                if end == start + 1:
+                    raise OverBudgetError(
+                        f"character {start:,}, {quote(self._text[start])}, takes {count} tokens, "
+                        f"and a chunk has room for {self._room}. Raise max_tokens.",
+                        excess,
+                    )
+                end = max(start + 1, min(end - 1, tape.behind(end, excess - 1)))
+            yield start, end, count
+            start = end

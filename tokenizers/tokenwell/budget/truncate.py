@@ -1,0 +1,154 @@
+"""Keeps as much of a text's head, its tail, or both as fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from tokenwell.budget import graphemes
+from tokenwell.budget.offsets import converter
+from tokenwell.budget.ruler import Ruler
+from tokenwell.errors import (
+    InvalidInputError,
+    OverBudgetError,
+    quote,
+    require_at_least,
+    require_one_of,
+)
+from tokenwell.tokenization import Unit
+
+Keep: TypeAlias = Literal["head", "tail", "both"]
+
+MAX_MARKER = 1000
+
+
+@dataclass(frozen=True)
+class Truncation:
+    text: str
+    token_count: int
+
+    cut: tuple[int, int] | None
+    """The span of the input that the marker replaced. None if it all fitted."""
+
+    @property
+    def truncated(self) -> bool:
+        return self.cut is not None
+
+
+def truncate(
+    ruler: Ruler, text: str, max_tokens: int, keep: Keep, marker: str | None, unit: Unit
+) -> Truncation:
+    room = require_at_least("max_tokens", max_tokens, ruler.added) - ruler.added
+    marker = marker_for(keep, marker)
+    convert = converter(text, unit)
+
+    if keep == "tail":
+        guess, count = ruler.tail(text, len(text), room)
+    else:
+        guess, count = ruler.head(text, 0, room)
+    if count <= room:
+        return Truncation(text, count + ruler.added, None)
+
+    cut = _Cut(ruler, text, marker, room)
+    if keep == "head":
+        cut.grow_head(None if marker else guess)
+    elif keep == "tail":
+        cut.grow_tail(None if marker else guess)
+    else:
+        cut.grow_both()
+    kept = text[: cut.start] + marker + text[cut.end :]
+    return Truncation(kept, cut.count + ruler.added, (convert(cut.start), convert(cut.end)))
+
+
+def marker_for(keep: Keep, marker: str | None) -> str:
+    require_one_of("keep", keep, get_args(Keep))
+    if marker is None:
+        return "…" if keep == "both" else ""
+    if not isinstance(marker, str):
+        raise TypeError(f"marker is {type(marker).__name__}, not str")
+    if len(marker) > MAX_MARKER:
+        raise InvalidInputError(
+            f"marker has {len(marker):,} characters; the limit is {MAX_MARKER:,}. Shorten it."
+        )
+    return marker
+
+
+class _Cut:
+    """The span to replace with the marker. It starts as the whole text, and shrinks."""
+
+    def __init__(self, ruler: Ruler, text: str, marker: str, room: int) -> None:
+        self.start, self.end, self.count = 0, len(text), ruler.count(marker)
+        self._ruler, self._text, self._marker, self._room = ruler, text, marker, room
+        if self.count > room:
+            raise OverBudgetError(
+                f"the marker {quote(marker)} takes {self.count:,} tokens, and there is room for "
+                f"{room:,}. Shorten it, or raise max_tokens.",
+                self.count - room,
+            )
+
+    def grow_head(self, guess: int | None = None, room: int | None = None) -> None:
+        text, room = self._text, self._room if room is None else room
+        if guess is None:
+            guess, _ = self._ruler.head(text, self.start, room - self.count)
+        _search(
+            self.start,
+            self.end,
+            guess,
+            snap=lambda at: graphemes.before(text, at + 1),
+            step=lambda at: graphemes.after(text, at),
+            attempt=lambda at: self._attempt(at, self.end, room),
+        )
+
+    def grow_tail(self, guess: int | None = None) -> None:
+        """The same search, over negated places."""
+        text = self._text
+        if guess is None:
+            guess, _ = self._ruler.tail(text, self.end, self._room - self.count)
+        _search(
+            -self.end,
+            -self.start,
+            -guess,
+            snap=lambda at: -graphemes.after(text, -at - 1),
+            step=lambda at: -graphemes.before(text, -at),
+            attempt=lambda at: self._attempt(self.start, -at, self._room),
+        )
+
+    def grow_both(self) -> None:
+        """Each end gets half, and then whatever the other could not use."""
+        self.grow_head(room=(self._room + self.count + 1) // 2)
+        settled = None
+        while settled != self.start:
+            settled = self.start
+            self.grow_tail()
+            self.grow_head()
+
+    def _attempt(self, start: int, end: int, room: int) -> bool:
+        """Takes this span, if the result fits."""
+        count = self._ruler.count(self._text[:start] + self._marker + self._text[end:])
+        if count <= room:
+            self.start, self.end, self.count = start, end, count
+        return count <= room
+
+
+def _search(
+    fits: int,
+    fails: int,
+    guess: int,
+    *,
+    snap: Callable[[int], int],
+    step: Callable[[int], int],
+    attempt: Callable[[int], bool],
+) -> None:
+    """Closes in from `guess` on two neighbouring boundaries, of which only the first fits.
+
+    That holds even though counts can fall as text grows. A good guess costs two attempts.
+    """
+    stride = 1
+    while (nearest := step(fits)) < fails:
+        at = max(nearest, snap(max(fits, min(guess, fails - 1))))
+        if attempt(at):
+            fits, guess = at, at + stride
+        else:
+            fails, guess = at, at - stride
+        if not fits < guess < fails:
+            guess = (fits + fails) // 2
+        stride *= 2

@@ -1,0 +1,153 @@
+"""Makes a chat fit a limit, and keeps it one that the API accepts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+from tokenwell.budget.truncate import Keep, marker_for
+from tokenwell.chat.format import ChatCount, ChatFormat
+from tokenwell.chat.messages import Chat, Message
+from tokenwell.errors import InvalidInputError, OverBudgetError, quote, require_at_least
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """The options of `Tokenizer.fit_chat`."""
+
+    max_tokens: int
+    reserve: int
+    drop_steps: bool
+    truncate: bool
+    keep: Keep
+    marker: str | None
+
+    def __post_init__(self) -> None:
+        require_at_least("max_tokens", self.max_tokens, 0)
+        require_at_least("reserve", self.reserve, 0)
+        marker_for(self.keep, self.marker)
+
+    @property
+    def room(self) -> int:
+        return self.max_tokens - self.reserve
+
+
+@dataclass(frozen=True)
+class FittedChat(ChatCount):
+    """The count is that of `messages`."""
+
+    messages: list[Any]
+    """The caller's own objects, but for a truncated one, which is a new dict."""
+
+    removed: list[int]
+    """The places in the input of the messages that were dropped."""
+
+    truncated: int | None
+    """The place in the input of the message that was cut, if any."""
+
+
+def fit(format: ChatFormat, chat: Chat, fitting: Fitting) -> FittedChat:
+    groups = _expendable(chat.messages, fitting.drop_steps)
+    whole = count = format.count(chat)
+    kept = dict(enumerate(chat.messages))
+    groups.reverse()
+    while groups and (excess := count.token_count - fitting.room) > 0:
+        while groups and excess > 0:
+            for index in groups.pop():
+                excess -= whole.message_tokens[index]
+                del kept[index]
+        count = format.count(replace(chat, messages=list(kept.values())))
+
+    truncated = None
+    if count.token_count > fitting.room:
+        if not fitting.truncate:
+            remedy = "Raise max_tokens, or set truncate to cut the longest message."
+            raise _cannot_fit(count.token_count, fitting, remedy)
+        truncated, count = _truncate_longest(format, chat, kept, count, fitting)
+    return FittedChat(
+        **vars(count),
+        messages=[message.source for message in kept.values()],
+        removed=[index for index in range(len(chat.messages)) if index not in kept],
+        truncated=truncated,
+    )
+
+
+def _expendable(messages: list[Message], drop_steps: bool) -> list[list[int]]:
+    """The groups of messages that can go, oldest first.
+
+    A turn runs from one user message to the next. A step is what follows in it, one message at a
+    time, with a tool call and its results as one.
+    """
+    steps = list(_steps(messages))
+    starts = [at for at, step in enumerate(steps) if any(messages[i].role == "user" for i in step)]
+    if not starts:
+        return steps[:-1]
+    turns = [
+        [i for step in steps[start:end] for i in step] for start, end in pairwise([0, *starts])
+    ]
+    return turns + (steps[starts[-1] + 1 : -1] if drop_steps else [])
+
+
+def _steps(messages: list[Message]) -> Iterator[list[int]]:
+    """The shortest runs of messages that part no call from a result. System ones are left out."""
+    callers: dict[str, int] = {}
+    last_results: dict[int, int] = {}
+    for index, message in enumerate(messages):
+        if message.answers is not None:
+            if message.answers not in callers:
+                call = f"the call {quote(message.answers)}" if message.answers else "a call"
+                raise InvalidInputError(
+                    f"messages[{index}] answers {call}, which no message before it makes. "
+                    "Remove it, or restore the call."
+                )
+            last_results[callers[message.answers]] = index
+        for made in message.calls:
+            callers[made.id] = index
+
+    step, end = [], 0
+    for index, message in enumerate(messages):
+        if not message.is_system:
+            step.append(index)
+            end = max(end, last_results.get(index, index))
+            if index == end:
+                yield step
+                step = []
+
+
+def _truncate_longest(
+    format: ChatFormat, chat: Chat, kept: dict[int, Message], count: ChatCount, fitting: Fitting
+) -> tuple[int, ChatCount]:
+    """Changes `kept`, and gives the place of the message that it cut, with the new count."""
+    tokenizer = format.tokenizer
+    texts = [
+        (index, place, text)
+        for index, message in kept.items()
+        if not message.is_system
+        for place, text in enumerate(message.texts)
+    ]
+    remedy = "No one message has that much to cut, so raise max_tokens."
+    if not texts:
+        raise _cannot_fit(count.token_count, fitting, remedy)
+    sizes = tokenizer.count_batch(text for _, _, text in texts)
+    size = max(sizes)
+    index, place, text = texts[sizes.index(size)]
+    marker = marker_for(fitting.keep, fitting.marker)
+
+    message, uncut, marker_size = kept[index], count.token_count, tokenizer.count(marker)
+    while (excess := count.token_count - fitting.room) > 0:
+        cut = tokenizer.truncate(text, max(size - excess, marker_size), fitting.keep, marker=marker)
+        if cut.text == marker or size - excess < marker_size:
+            raise _cannot_fit(uncut, fitting, remedy)
+        kept[index], size = message.with_text(place, cut.text), cut.token_count
+        count = format.count(replace(chat, messages=list(kept.values())))
+    return index, count
+
+
+def _cannot_fit(tokens: int, fitting: Fitting, remedy: str) -> OverBudgetError:
+    excess = tokens - fitting.room
+    reserve = f" less the reserve of {fitting.reserve:,}" if fitting.reserve else ""
+    return OverBudgetError(
+        f"what must stay (system messages, tools and the last user turn) takes {tokens:,} tokens, "
+        f"which is {excess:,} over the limit of {fitting.max_tokens:,}{reserve}. {remedy}",
+        excess,
+    )
