@@ -5,6 +5,8 @@ with Client("127.0.0.1:50051") as client:
 """
 
 from tokenwell_client._async import AsyncClient
+from tokenwell_client._chats import ChatCount, FittedChat
+from tokenwell_client._cutting import Chunk, Truncation
 from tokenwell_client._errors import (
     DamagedModelError,
     DeadlineError,
@@ -12,6 +14,7 @@ from tokenwell_client._errors import (
     LimitError,
     ModelExistsError,
     ModelUnavailableError,
+    OverBudgetError,
     TokenwellError,
     UnavailableError,
     UnknownModelError,
@@ -31,9 +34,12 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AsyncClient",
+    "ChatCount",
+    "Chunk",
     "Client",
     "DamagedModelError",
     "DeadlineError",
+    "FittedChat",
     "InvalidInputError",
     "LimitError",
     "Limits",
@@ -41,11 +47,13 @@ __all__ = [
     "ModelInfo",
     "ModelSummary",
     "ModelUnavailableError",
+    "OverBudgetError",
     "ServerInfo",
     "Tokenization",
     "TokenwellError",
     "TrainProgress",
     "TrainedModel",
+    "Truncation",
     "UnavailableError",
     "UnknownModelError",
 ]

@@ -16,6 +16,7 @@ Special: TypeAlias = Literal["text", "allow", "reject"] | Collection[str]
 
 Errors: TypeAlias = Literal["replace", "strict"]
 Unit: TypeAlias = Literal["byte", "char", "utf16"]
+Keep: TypeAlias = Literal["head", "tail", "both"]
 
 MAX_UINT32 = 2**32 - 1
 
@@ -85,10 +86,18 @@ def offset_unit(unit: Unit) -> "pb.OffsetUnit.ValueType":
     return _choose("unit", unit, units)
 
 
+def kept_end(keep: Keep) -> "pb.Keep.ValueType":
+    return _choose("keep", keep, {"head": pb.KEEP_HEAD, "tail": pb.KEEP_TAIL, "both": pb.KEEP_BOTH})
+
+
 def count_limit(limit: int | None) -> int | None:
-    if limit is not None and limit < 0:
-        raise InvalidInputError(f"limit is {limit}; use 0 or more.")
-    return None if limit is None else min(limit, MAX_UINT32)
+    return None if limit is None else tokens("limit", limit)
+
+
+def tokens(option: str, number: int) -> int:
+    if number < 0:
+        raise InvalidInputError(f"{option} is {number}; use 0 or more.")
+    return min(number, MAX_UINT32)
 
 
 def _choose(option: str, value: str, choices: Mapping[str, T]) -> T:

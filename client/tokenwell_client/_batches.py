@@ -18,6 +18,9 @@ PART_ITEMS = 10_000
 ITEM_OVERHEAD = 4
 """What protobuf puts before an item that fits in a part: a tag and a length."""
 
+_BATCH_FIELD = 3
+"""The number that every request gives to its texts, sequences or chats."""
+
 
 class Call(NamedTuple):
     method: str
@@ -43,29 +46,31 @@ def deadline_in(timeout: float | None) -> float | None:
 
 def in_parts(
     method: str,
-    request: pb.EncodeRequest | pb.CountRequest | pb.DecodeRequest,
-    items: Sequence[bytes] | Sequence[pb.TokenIds],
+    request: Any,
+    items: Sequence[bytes] | Sequence[pb.TokenIds] | Sequence[pb.Chat],
     read: Callable[[Any], Iterable[T]],
     timeout: float | None,
 ) -> Plan[list[T]]:
     """Sends copies of `request`, each with the next few `items`, and joins what `read` finds."""
     deadline = deadline_in(timeout)
-    field = "sequences" if isinstance(request, pb.DecodeRequest) else "texts"
+    field = request.DESCRIPTOR.fields_by_number[_BATCH_FIELD].name
     sizes = [len(item) if isinstance(item, bytes) else item.ByteSize() for item in items]
     if max(sizes, default=0) > PART_BYTES:
         yield from _check_sizes(field, sizes, deadline)
 
     results: list[T] = []
     for start, end in _parts(sizes):
-        part = type(request)(**{field: items[start:end]})  # type: ignore[arg-type]
-        part.MergeFrom(request)  # type: ignore[arg-type]
+        part = type(request)(**{field: items[start:end]})
+        part.MergeFrom(request)
         try:
             response = yield Call(method, part, deadline)
         except TokenwellError as error:
             error.shift(start)
             raise
         # The next part may reach another replica. It must not be answered by another model.
-        request.model, request.fingerprint = response.model, response.fingerprint
+        request.fingerprint = response.fingerprint
+        if field != "chats":  # A chat's count depends on the name: gpt-4o is not just o200k_base.
+            request.model = response.model
         results += read(response)
     return results
 

@@ -36,6 +36,12 @@ class InvalidInputError(TokenwellError, ValueError):
     code = grpc.StatusCode.INVALID_ARGUMENT
 
 
+class OverBudgetError(InvalidInputError):
+    """What has to be kept is `excess` tokens over the budget."""
+
+    excess = 0
+
+
 class LimitError(TokenwellError):
     """The call is over one of the limits that `get_server_info` gives."""
 
@@ -90,12 +96,20 @@ def typed(failure: grpc.RpcError, address: str) -> TokenwellError:
         message = f"{address} is unavailable. Is `tokenwell serve` up and ready there? ({message})"
     elif code is DeadlineError.code:
         message = f"{address} did not answer in time. If it is up, raise `timeout` or send less."
-    error = _BY_CODE.get(code, TokenwellError)(message)
+    error, item = _BY_CODE.get(code, TokenwellError)(message), _detail(failure)
+    if item.excess_tokens:
+        error = OverBudgetError(message)
+        error.excess = item.excess_tokens
     error.code = code
+    return error.at(item.field, item.index) if item.field else error
+
+
+def _detail(failure: grpc.RpcError) -> pb.ErrorDetail:
+    """Empty if the status has none."""
+    item = pb.ErrorDetail()
     metadata = dict(iter(cast("Iterable[tuple[str, bytes]]", failure.trailing_metadata() or ())))
     status = UnknownFieldSet(Empty.FromString(metadata.get("grpc-status-details-bin", b"")))
     for field in (status[place] for place in range(len(status))):
-        item = pb.ErrorDetail()
-        if field.field_number == _DETAILS_FIELD and Any.FromString(field.data).Unpack(item):
-            error.at(item.field, item.index)
-    return error
+        if field.field_number == _DETAILS_FIELD:
+            Any.FromString(field.data).Unpack(item)
+    return item

@@ -1,4 +1,4 @@
-"""The unary methods, written once. `Client` and `AsyncClient` carry out the same plans."""
+"""The basic methods, written once. `Client` and `AsyncClient` carry out the same plans."""
 
 from collections.abc import Iterable
 

@@ -90,6 +90,7 @@ class Limits:
     max_piece_bytes: int
     max_streams: int
     max_trains: int
+    max_chunks: int = 0
 
     @classmethod
     def of(cls, limits: pb.Limits) -> Self:

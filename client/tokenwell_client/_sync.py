@@ -5,7 +5,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
-from tokenwell_client import _plans, _streams, _training
+from tokenwell_client import _chats, _cutting, _plans, _streams, _training
 from tokenwell_client._batches import Plan
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
 from tokenwell_client._errors import typed
@@ -72,6 +72,14 @@ class Client:
     decode = _unary(_plans.decode)
     decode_batch = _unary(_plans.decode_batch)
     decode_bytes = _unary(_plans.decode_bytes)
+    truncate = _unary(_cutting.truncate)
+    truncate_batch = _unary(_cutting.truncate_batch)
+    chunk = _unary(_cutting.chunk)
+    chunk_batch = _unary(_cutting.chunk_batch)
+    count_chat = _unary(_chats.count_chat)
+    count_chat_batch = _unary(_chats.count_chat_batch)
+    fit_chat = _unary(_chats.fit_chat)
+    fit_chat_batch = _unary(_chats.fit_chat_batch)
     list_models = _unary(_plans.list_models)
     get_model = _unary(_plans.get_model)
     get_server_info = _unary(_plans.get_server_info)

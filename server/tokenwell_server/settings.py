@@ -29,6 +29,7 @@ class Limits:
     max_piece_bytes: int = 32 * MB
     max_streams: int = 64
     max_trains: int = 4
+    max_chunks: int = 1_000_000
 
 
 @dataclass(frozen=True)

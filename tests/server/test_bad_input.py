@@ -89,6 +89,13 @@ def test_mangled_requests_are_the_callers_fault(channel, method):
         pb.CountRequest(**texts, special={"mode": 2}, limit=3),
         pb.DecodeRequest(model="gpt2", sequences=[{"ids": [1, 300, 50000]}], mode=2),
         pb.TrainRequest(config={"name": "?", "vocab_size": 260}, texts=["abab"], continues=True),
+        pb.TruncateRequest(**texts, max_tokens=3, keep=3, marker="…", offset_unit=1),
+        pb.ChunkRequest(**texts, max_tokens=4, overlap_tokens=2),
+        pb.FitChatRequest(
+            chats=[{"messages_json": '[{"role":"user","content":"a b c"}]', "tool_choice": "none"}],
+            max_tokens=8,
+            truncate=True,
+        ),
     ]
     samples += [
         pb.EncodeStreamRequest(request=samples[0]),

@@ -26,7 +26,7 @@ class _OffsetUnit:
 class _OffsetUnitEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_OffsetUnit.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     OFFSET_UNIT_UNSPECIFIED: _OffsetUnit.ValueType  # 0
-    """No offsets."""
+    """No offsets in Encode, and code points elsewhere."""
     OFFSET_UNIT_BYTE: _OffsetUnit.ValueType  # 1
     """UTF-8 bytes, which index strings in Go and Rust."""
     OFFSET_UNIT_CHAR: _OffsetUnit.ValueType  # 2
@@ -40,7 +40,7 @@ class OffsetUnit(_OffsetUnit, metaclass=_OffsetUnitEnumTypeWrapper):
     """
 
 OFFSET_UNIT_UNSPECIFIED: OffsetUnit.ValueType  # 0
-"""No offsets."""
+"""No offsets in Encode, and code points elsewhere."""
 OFFSET_UNIT_BYTE: OffsetUnit.ValueType  # 1
 """UTF-8 bytes, which index strings in Go and Rust."""
 OFFSET_UNIT_CHAR: OffsetUnit.ValueType  # 2
@@ -104,6 +104,34 @@ DECODE_MODE_STRICT: DecodeMode.ValueType  # 2
 DECODE_MODE_BYTES: DecodeMode.ValueType  # 3
 """The exact bytes."""
 Global___DecodeMode: _TypeAlias = DecodeMode  # noqa: Y015
+
+class _Keep:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _KeepEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Keep.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    KEEP_UNSPECIFIED: _Keep.ValueType  # 0
+    """The same as KEEP_HEAD."""
+    KEEP_HEAD: _Keep.ValueType  # 1
+    """Its start."""
+    KEEP_TAIL: _Keep.ValueType  # 2
+    """Its end."""
+    KEEP_BOTH: _Keep.ValueType  # 3
+    """Both, with about half the tokens each."""
+
+class Keep(_Keep, metaclass=_KeepEnumTypeWrapper):
+    """Which end of a text stays."""
+
+KEEP_UNSPECIFIED: Keep.ValueType  # 0
+"""The same as KEEP_HEAD."""
+KEEP_HEAD: Keep.ValueType  # 1
+"""Its start."""
+KEEP_TAIL: Keep.ValueType  # 2
+"""Its end."""
+KEEP_BOTH: Keep.ValueType  # 3
+"""Both, with about half the tokens each."""
+Global___Keep: _TypeAlias = Keep  # noqa: Y015
 
 class _ModelOrigin:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -676,6 +704,593 @@ class CountStreamResponse(_message.Message):
 Global___CountStreamResponse: _TypeAlias = CountStreamResponse  # noqa: Y015
 
 @_typing.final
+class TruncateRequest(_message.Message):
+    """A batch of texts to truncate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    SPECIAL_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    ADD_SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
+    OFFSET_UNIT_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
+    MARKER_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeRequest`."""
+    fingerprint: _builtins.str
+    """As in `EncodeRequest`."""
+    max_tokens: _builtins.int
+    """The most tokens that a result may have. Required."""
+    add_special_tokens: _builtins.bool
+    """Leaves room for the BOS and EOS that the model puts around a text, and counts them."""
+    offset_unit: Global___OffsetUnit.ValueType
+    """The unit of `Truncation.cut`. By default, code points."""
+    keep: Global___Keep.ValueType
+    """Which end stays."""
+    marker: _builtins.str
+    """Stands for what is cut, and is counted. By default `…` for KEEP_BOTH, and otherwise empty."""
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The texts, in UTF-8."""
+
+    @_builtins.property
+    def special(self) -> Global___SpecialPolicy:
+        """As in `EncodeRequest`."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+        special: Global___SpecialPolicy | None = ...,
+        max_tokens: _builtins.int | None = ...,
+        add_special_tokens: _builtins.bool = ...,
+        offset_unit: Global___OffsetUnit.ValueType = ...,
+        keep: Global___Keep.ValueType = ...,
+        marker: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "marker", b"marker", "max_tokens", b"max_tokens", "special", b"special"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "add_special_tokens", b"add_special_tokens", "fingerprint", b"fingerprint", "keep", b"keep", "marker", b"marker", "max_tokens", b"max_tokens", "model", b"model", "offset_unit", b"offset_unit", "special", b"special", "texts", b"texts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__marker: _TypeAlias = _typing.Literal["marker"]  # noqa: Y015
+    _WhichOneofArgType__marker: _TypeAlias = _typing.Literal["_marker", b"_marker"]  # noqa: Y015
+    _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
+    _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__marker) -> _WhichOneofReturnType__marker | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
+
+Global___TruncateRequest: _TypeAlias = TruncateRequest  # noqa: Y015
+
+@_typing.final
+class TruncateResponse(_message.Message):
+    """A batch of truncated texts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    TRUNCATIONS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeResponse`."""
+    fingerprint: _builtins.str
+    """As in `EncodeResponse`."""
+    @_builtins.property
+    def truncations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Truncation]:
+        """One for each text."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        truncations: _abc.Iterable[Global___Truncation] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "model", b"model", "truncations", b"truncations"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TruncateResponse: _TypeAlias = TruncateResponse  # noqa: Y015
+
+@_typing.final
+class Truncation(_message.Message):
+    """A text, cut between grapheme clusters so that one more would not fit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    TOKEN_COUNT_FIELD_NUMBER: _builtins.int
+    CUT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """What is kept, with the marker."""
+    token_count: _builtins.int
+    """What Count gives for that."""
+    @_builtins.property
+    def cut(self) -> Global___Span:
+        """The part of the input that the marker replaced. Absent if it all fitted."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        token_count: _builtins.int = ...,
+        cut: Global___Span | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cut", b"cut"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut", b"cut", "text", b"text", "token_count", b"token_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Truncation: _TypeAlias = Truncation  # noqa: Y015
+
+@_typing.final
+class Span(_message.Message):
+    """A part of a text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    start: _builtins.int
+    """Where it starts."""
+    end: _builtins.int
+    """Where it ends, exclusive."""
+    def __init__(
+        self,
+        *,
+        start: _builtins.int = ...,
+        end: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Span: _TypeAlias = Span  # noqa: Y015
+
+@_typing.final
+class ChunkRequest(_message.Message):
+    """A batch of texts to chunk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    SPECIAL_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    ADD_SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
+    OFFSET_UNIT_FIELD_NUMBER: _builtins.int
+    OVERLAP_TOKENS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeRequest`."""
+    fingerprint: _builtins.str
+    """As in `EncodeRequest`."""
+    max_tokens: _builtins.int
+    """The most tokens that a chunk may have. Required."""
+    add_special_tokens: _builtins.bool
+    """As in `TruncateRequest`."""
+    offset_unit: Global___OffsetUnit.ValueType
+    """The unit of `Chunk.start` and `Chunk.end`. By default, code points."""
+    overlap_tokens: _builtins.int
+    """Each chunk starts with up to this many tokens from the end of the one before."""
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The texts, in UTF-8."""
+
+    @_builtins.property
+    def special(self) -> Global___SpecialPolicy:
+        """As in `EncodeRequest`."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+        special: Global___SpecialPolicy | None = ...,
+        max_tokens: _builtins.int | None = ...,
+        add_special_tokens: _builtins.bool = ...,
+        offset_unit: Global___OffsetUnit.ValueType = ...,
+        overlap_tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens", "max_tokens", b"max_tokens", "special", b"special"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens", "add_special_tokens", b"add_special_tokens", "fingerprint", b"fingerprint", "max_tokens", b"max_tokens", "model", b"model", "offset_unit", b"offset_unit", "overlap_tokens", b"overlap_tokens", "special", b"special", "texts", b"texts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
+    _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
+
+Global___ChunkRequest: _TypeAlias = ChunkRequest  # noqa: Y015
+
+@_typing.final
+class ChunkResponse(_message.Message):
+    """The chunks of a batch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    CHUNKINGS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeResponse`."""
+    fingerprint: _builtins.str
+    """As in `EncodeResponse`."""
+    @_builtins.property
+    def chunkings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chunking]:
+        """One for each text."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        chunkings: _abc.Iterable[Global___Chunking] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunkings", b"chunkings", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChunkResponse: _TypeAlias = ChunkResponse  # noqa: Y015
+
+@_typing.final
+class Chunking(_message.Message):
+    """One text, cut at paragraphs, or else sentences, or else words."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chunk]:
+        """In order. They cover the whole text, so an empty one has none."""
+
+    def __init__(
+        self,
+        *,
+        chunks: _abc.Iterable[Global___Chunk] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks", b"chunks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Chunking: _TypeAlias = Chunking  # noqa: Y015
+
+@_typing.final
+class Chunk(_message.Message):
+    """A part of a text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    TOKEN_COUNT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The input from `start` to `end`."""
+    start: _builtins.int
+    """Where it starts."""
+    end: _builtins.int
+    """Where it ends, exclusive."""
+    token_count: _builtins.int
+    """What Count gives for it."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        start: _builtins.int = ...,
+        end: _builtins.int = ...,
+        token_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start", "text", b"text", "token_count", b"token_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Chunk: _TypeAlias = Chunk  # noqa: Y015
+
+@_typing.final
+class Chat(_message.Message):
+    """The fields of a request to OpenAI's chat API that make up its prompt. They travel as the JSON
+    that you would send there, so that no field is lost, reordered or given another type.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_JSON_FIELD_NUMBER: _builtins.int
+    TOOLS_JSON_FIELD_NUMBER: _builtins.int
+    TOOL_CHOICE_FIELD_NUMBER: _builtins.int
+    messages_json: _builtins.str
+    """A list of messages, such as `[{"role": "user", "content": "Hello"}]`."""
+    tools_json: _builtins.str
+    """A list of tools, or empty."""
+    tool_choice: _builtins.str
+    """`auto`, `none`, `required`, a JSON object that names a tool, or empty."""
+    def __init__(
+        self,
+        *,
+        messages_json: _builtins.str = ...,
+        tools_json: _builtins.str = ...,
+        tool_choice: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages_json", b"messages_json", "tool_choice", b"tool_choice", "tools_json", b"tools_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Chat: _TypeAlias = Chat  # noqa: Y015
+
+@_typing.final
+class CountChatRequest(_message.Message):
+    """A batch of chats to count."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    CHATS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeRequest`. Name the model and not its encoding: `gpt-4o` has a confirmed rule,
+    and `o200k_base` does not.
+    """
+    fingerprint: _builtins.str
+    """As in `EncodeRequest`."""
+    @_builtins.property
+    def chats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chat]:
+        """Special-token text in them is ordinary text."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        chats: _abc.Iterable[Global___Chat] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chats", b"chats", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CountChatRequest: _TypeAlias = CountChatRequest  # noqa: Y015
+
+@_typing.final
+class CountChatResponse(_message.Message):
+    """The counts of a batch of chats."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeResponse`."""
+    fingerprint: _builtins.str
+    """As in `EncodeResponse`."""
+    @_builtins.property
+    def counts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChatCount]:
+        """One for each chat."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        counts: _abc.Iterable[Global___ChatCount] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CountChatResponse: _TypeAlias = CountChatResponse  # noqa: Y015
+
+@_typing.final
+class ChatCount(_message.Message):
+    """What a chat costs as a prompt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_COUNT_FIELD_NUMBER: _builtins.int
+    MESSAGE_TOKENS_FIELD_NUMBER: _builtins.int
+    TOOL_TOKENS_FIELD_NUMBER: _builtins.int
+    REPLY_TOKENS_FIELD_NUMBER: _builtins.int
+    EXACT_FIELD_NUMBER: _builtins.int
+    REASONS_FIELD_NUMBER: _builtins.int
+    token_count: _builtins.int
+    """The sum of the next three."""
+    tool_tokens: _builtins.int
+    """The tools and the tool choice."""
+    reply_tokens: _builtins.int
+    """What opens the reply."""
+    exact: _builtins.bool
+    """Whether this is what the maker's API reports. If not, it is an estimate."""
+    @_builtins.property
+    def message_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Each message's share, with its framing."""
+
+    @_builtins.property
+    def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why it is an estimate: `content_parts`, `image`, `other_fields`, `tool_calls`, `tools` or
+        `unconfirmed_model`. Later releases may add more.
+        """
+
+    def __init__(
+        self,
+        *,
+        token_count: _builtins.int = ...,
+        message_tokens: _abc.Iterable[_builtins.int] | None = ...,
+        tool_tokens: _builtins.int = ...,
+        reply_tokens: _builtins.int = ...,
+        exact: _builtins.bool = ...,
+        reasons: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exact", b"exact", "message_tokens", b"message_tokens", "reasons", b"reasons", "reply_tokens", b"reply_tokens", "token_count", b"token_count", "tool_tokens", b"tool_tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChatCount: _TypeAlias = ChatCount  # noqa: Y015
+
+@_typing.final
+class FitChatRequest(_message.Message):
+    """A batch of chats to fit. System messages and the last user turn stay, and a tool call goes only
+    with its results. A chat that cannot fit fails with INVALID_ARGUMENT, and
+    `ErrorDetail.excess_tokens` says by how much.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    CHATS_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    RESERVE_TOKENS_FIELD_NUMBER: _builtins.int
+    DROP_STEPS_FIELD_NUMBER: _builtins.int
+    TRUNCATE_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
+    MARKER_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `CountChatRequest`."""
+    fingerprint: _builtins.str
+    """As in `EncodeRequest`."""
+    max_tokens: _builtins.int
+    """The most tokens that a prompt and its reply may have together. Required."""
+    reserve_tokens: _builtins.int
+    """How many of those to leave for the reply."""
+    drop_steps: _builtins.bool
+    """Once the earlier turns are gone, drops what follows the last user message too, oldest first.
+    The last message stays, with its tool call.
+    """
+    truncate: _builtins.bool
+    """If what stays is still too long, cuts its longest text outside the system messages."""
+    keep: Global___Keep.ValueType
+    """As in `TruncateRequest`."""
+    marker: _builtins.str
+    """As in `TruncateRequest`."""
+    @_builtins.property
+    def chats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chat]:
+        """As in `CountChatRequest`."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        chats: _abc.Iterable[Global___Chat] | None = ...,
+        max_tokens: _builtins.int | None = ...,
+        reserve_tokens: _builtins.int = ...,
+        drop_steps: _builtins.bool = ...,
+        truncate: _builtins.bool = ...,
+        keep: Global___Keep.ValueType = ...,
+        marker: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "marker", b"marker", "max_tokens", b"max_tokens"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "chats", b"chats", "drop_steps", b"drop_steps", "fingerprint", b"fingerprint", "keep", b"keep", "marker", b"marker", "max_tokens", b"max_tokens", "model", b"model", "reserve_tokens", b"reserve_tokens", "truncate", b"truncate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__marker: _TypeAlias = _typing.Literal["marker"]  # noqa: Y015
+    _WhichOneofArgType__marker: _TypeAlias = _typing.Literal["_marker", b"_marker"]  # noqa: Y015
+    _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
+    _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__marker) -> _WhichOneofReturnType__marker | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
+
+Global___FitChatRequest: _TypeAlias = FitChatRequest  # noqa: Y015
+
+@_typing.final
+class FitChatResponse(_message.Message):
+    """A batch of chats that fit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    CHATS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeResponse`."""
+    fingerprint: _builtins.str
+    """As in `EncodeResponse`."""
+    @_builtins.property
+    def chats(self) -> _containers.RepeatedCompositeFieldContainer[Global___FittedChat]:
+        """One for each chat."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        chats: _abc.Iterable[Global___FittedChat] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chats", b"chats", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FitChatResponse: _TypeAlias = FitChatResponse  # noqa: Y015
+
+@_typing.final
+class FittedChat(_message.Message):
+    """A chat that fits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_JSON_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    TRUNCATED_FIELD_NUMBER: _builtins.int
+    messages_json: _builtins.str
+    """The messages to send, as a JSON list."""
+    truncated: _builtins.int
+    """The place in the input of the message that was cut, if any."""
+    @_builtins.property
+    def count(self) -> Global___ChatCount:
+        """What CountChat gives for them, with the same tools."""
+
+    @_builtins.property
+    def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The places in the input of the messages that were dropped, from 0."""
+
+    def __init__(
+        self,
+        *,
+        messages_json: _builtins.str = ...,
+        count: Global___ChatCount | None = ...,
+        removed: _abc.Iterable[_builtins.int] | None = ...,
+        truncated: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_truncated", b"_truncated", "count", b"count", "truncated", b"truncated"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_truncated", b"_truncated", "count", b"count", "messages_json", b"messages_json", "removed", b"removed", "truncated", b"truncated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__truncated: _TypeAlias = _typing.Literal["truncated"]  # noqa: Y015
+    _WhichOneofArgType__truncated: _TypeAlias = _typing.Literal["_truncated", b"_truncated"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__truncated) -> _WhichOneofReturnType__truncated | None: ...
+
+Global___FittedChat: _TypeAlias = FittedChat  # noqa: Y015
+
+@_typing.final
 class TrainRequest(_message.Message):
     """A part of a training job."""
 
@@ -1137,14 +1752,15 @@ class Limits(_message.Message):
     MAX_PIECE_BYTES_FIELD_NUMBER: _builtins.int
     MAX_STREAMS_FIELD_NUMBER: _builtins.int
     MAX_TRAINS_FIELD_NUMBER: _builtins.int
+    MAX_CHUNKS_FIELD_NUMBER: _builtins.int
     max_request_bytes: _builtins.int
     """The size of one request message."""
     max_decoded_bytes: _builtins.int
-    """The size of the texts or bytes in one Decode response."""
+    """The size of the texts or bytes in one Decode or Chunk response."""
     max_detailed_bytes: _builtins.int
     """The size of the texts in an Encode request that asks for more than ids."""
     max_batch_items: _builtins.int
-    """The texts or sequences in one request message."""
+    """The texts, sequences or chats in one request message, and the messages in one chat."""
     max_corpus_bytes: _builtins.int
     """The size of one Train's corpus."""
     max_piece_bytes: _builtins.int
@@ -1153,6 +1769,8 @@ class Limits(_message.Message):
     """EncodeStream, DecodeStream and CountStream calls open at once."""
     max_trains: _builtins.int
     """Train calls open at once."""
+    max_chunks: _builtins.int
+    """The chunks in one Chunk response."""
     def __init__(
         self,
         *,
@@ -1164,10 +1782,11 @@ class Limits(_message.Message):
         max_piece_bytes: _builtins.int = ...,
         max_streams: _builtins.int = ...,
         max_trains: _builtins.int = ...,
+        max_chunks: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_batch_items", b"max_batch_items", "max_corpus_bytes", b"max_corpus_bytes", "max_decoded_bytes", b"max_decoded_bytes", "max_detailed_bytes", b"max_detailed_bytes", "max_piece_bytes", b"max_piece_bytes", "max_request_bytes", b"max_request_bytes", "max_streams", b"max_streams", "max_trains", b"max_trains"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_batch_items", b"max_batch_items", "max_chunks", b"max_chunks", "max_corpus_bytes", b"max_corpus_bytes", "max_decoded_bytes", b"max_decoded_bytes", "max_detailed_bytes", b"max_detailed_bytes", "max_piece_bytes", b"max_piece_bytes", "max_request_bytes", b"max_request_bytes", "max_streams", b"max_streams", "max_trains", b"max_trains"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1181,19 +1800,23 @@ class ErrorDetail(_message.Message):
 
     FIELD_FIELD_NUMBER: _builtins.int
     INDEX_FIELD_NUMBER: _builtins.int
+    EXCESS_TOKENS_FIELD_NUMBER: _builtins.int
     field: _builtins.str
-    """The repeated field: `texts` or `sequences`."""
+    """The repeated field: `texts`, `sequences` or `chats`."""
     index: _builtins.int
     """The item's place in that field, from 0. In Train, the document's place in the corpus."""
+    excess_tokens: _builtins.int
+    """If the item cannot be made to fit `max_tokens`, how many tokens it is over."""
     def __init__(
         self,
         *,
         field: _builtins.str = ...,
         index: _builtins.int = ...,
+        excess_tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "index", b"index"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excess_tokens", b"excess_tokens", "field", b"field", "index", b"index"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

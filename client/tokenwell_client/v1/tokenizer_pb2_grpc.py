@@ -28,8 +28,9 @@ if _version_not_supported:
 class TokenizerServiceStub(object):
     """Turns text into token ids and back, with the ids that the model's maker gives.
 
-    Encode, Decode and Count take batches and keep their order. Empty texts and empty batches are
-    valid. A bad item fails its whole batch, and the status then carries an `ErrorDetail`.
+    Every call that reads texts, ids or chats takes a batch and keeps its order. Empty texts and
+    empty batches are valid. A bad item fails its whole batch, and the status then carries an
+    `ErrorDetail`.
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
@@ -71,6 +72,26 @@ class TokenizerServiceStub(object):
                 request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountStreamRequest.SerializeToString,
                 response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountStreamResponse.FromString,
                 _registered_method=True)
+        self.Truncate = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/Truncate',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TruncateRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TruncateResponse.FromString,
+                _registered_method=True)
+        self.Chunk = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/Chunk',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ChunkRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ChunkResponse.FromString,
+                _registered_method=True)
+        self.CountChat = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/CountChat',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountChatRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountChatResponse.FromString,
+                _registered_method=True)
+        self.FitChat = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/FitChat',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.FitChatRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.FitChatResponse.FromString,
+                _registered_method=True)
         self.Train = channel.stream_stream(
                 '/tokenwell.v1.TokenizerService/Train',
                 request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.SerializeToString,
@@ -96,8 +117,9 @@ class TokenizerServiceStub(object):
 class TokenizerServiceServicer(object):
     """Turns text into token ids and back, with the ids that the model's maker gives.
 
-    Encode, Decode and Count take batches and keep their order. Empty texts and empty batches are
-    valid. A bad item fails its whole batch, and the status then carries an `ErrorDetail`.
+    Every call that reads texts, ids or chats takes a batch and keeps its order. Empty texts and
+    empty batches are valid. A bad item fails its whole batch, and the status then carries an
+    `ErrorDetail`.
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
@@ -142,6 +164,34 @@ class TokenizerServiceServicer(object):
 
     def CountStream(self, request_iterator, context):
         """Count, for a stream of batches.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Truncate(self, request, context):
+        """Keeps as much of each text as fits a number of tokens.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Chunk(self, request, context):
+        """Cuts each text into parts that fit a number of tokens.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CountChat(self, request, context):
+        """Gives the prompt tokens of each chat, and says whether that figure is exact.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FitChat(self, request, context):
+        """Drops each chat's oldest turns until it fits a number of tokens.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -209,6 +259,26 @@ def add_TokenizerServiceServicer_to_server(servicer, server):
                     request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountStreamRequest.FromString,
                     response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountStreamResponse.SerializeToString,
             ),
+            'Truncate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Truncate,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TruncateRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TruncateResponse.SerializeToString,
+            ),
+            'Chunk': grpc.unary_unary_rpc_method_handler(
+                    servicer.Chunk,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ChunkRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ChunkResponse.SerializeToString,
+            ),
+            'CountChat': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountChat,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountChatRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.CountChatResponse.SerializeToString,
+            ),
+            'FitChat': grpc.unary_unary_rpc_method_handler(
+                    servicer.FitChat,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.FitChatRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.FitChatResponse.SerializeToString,
+            ),
             'Train': grpc.stream_stream_rpc_method_handler(
                     servicer.Train,
                     request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.FromString,
@@ -240,8 +310,9 @@ def add_TokenizerServiceServicer_to_server(servicer, server):
 class TokenizerService(object):
     """Turns text into token ids and back, with the ids that the model's maker gives.
 
-    Encode, Decode and Count take batches and keep their order. Empty texts and empty batches are
-    valid. A bad item fails its whole batch, and the status then carries an `ErrorDetail`.
+    Every call that reads texts, ids or chats takes a batch and keeps its order. Empty texts and
+    empty batches are valid. A bad item fails its whole batch, and the status then carries an
+    `ErrorDetail`.
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
@@ -399,6 +470,114 @@ class TokenizerService(object):
             '/tokenwell.v1.TokenizerService/CountStream',
             tokenwell__client_dot_v1_dot_tokenizer__pb2.CountStreamRequest.SerializeToString,
             tokenwell__client_dot_v1_dot_tokenizer__pb2.CountStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Truncate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/Truncate',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.TruncateRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.TruncateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Chunk(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/Chunk',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.ChunkRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.ChunkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CountChat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/CountChat',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.CountChatRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.CountChatResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FitChat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/FitChat',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.FitChatRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.FitChatResponse.FromString,
             options,
             channel_credentials,
             insecure,

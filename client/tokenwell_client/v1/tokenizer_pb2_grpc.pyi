@@ -29,8 +29,9 @@ GRPC_VERSION: str
 class TokenizerServiceStub:
     """Turns text into token ids and back, with the ids that the model's maker gives.
 
-    Encode, Decode and Count take batches and keep their order. Empty texts and empty batches are
-    valid. A bad item fails its whole batch, and the status then carries an `ErrorDetail`.
+    Every call that reads texts, ids or chats takes a batch and keeps its order. Empty texts and
+    empty batches are valid. A bad item fails its whole batch, and the status then carries an
+    `ErrorDetail`.
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
@@ -55,6 +56,14 @@ class TokenizerServiceStub:
     """Gives the number of ids in each text. It is faster than Encode."""
     CountStream: _grpc.StreamStreamMultiCallable[_tokenizer_pb2.CountStreamRequest, _tokenizer_pb2.CountStreamResponse]
     """Count, for a stream of batches."""
+    Truncate: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.TruncateRequest, _tokenizer_pb2.TruncateResponse]
+    """Keeps as much of each text as fits a number of tokens."""
+    Chunk: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.ChunkRequest, _tokenizer_pb2.ChunkResponse]
+    """Cuts each text into parts that fit a number of tokens."""
+    CountChat: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.CountChatRequest, _tokenizer_pb2.CountChatResponse]
+    """Gives the prompt tokens of each chat, and says whether that figure is exact."""
+    FitChat: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.FitChatRequest, _tokenizer_pb2.FitChatResponse]
+    """Drops each chat's oldest turns until it fits a number of tokens."""
     Train: _grpc.StreamStreamMultiCallable[_tokenizer_pb2.TrainRequest, _tokenizer_pb2.TrainResponse]
     """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
     streams back, and the last response is the result. A failed or cancelled call stores nothing.
@@ -70,8 +79,9 @@ class TokenizerServiceStub:
 class TokenizerServiceAsyncStub(TokenizerServiceStub):
     """Turns text into token ids and back, with the ids that the model's maker gives.
 
-    Encode, Decode and Count take batches and keep their order. Empty texts and empty batches are
-    valid. A bad item fails its whole batch, and the status then carries an `ErrorDetail`.
+    Every call that reads texts, ids or chats takes a batch and keeps its order. Empty texts and
+    empty batches are valid. A bad item fails its whole batch, and the status then carries an
+    `ErrorDetail`.
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
@@ -93,6 +103,14 @@ class TokenizerServiceAsyncStub(TokenizerServiceStub):
     """Gives the number of ids in each text. It is faster than Encode."""
     CountStream: _aio.StreamStreamMultiCallable[_tokenizer_pb2.CountStreamRequest, _tokenizer_pb2.CountStreamResponse]  # type: ignore[assignment]
     """Count, for a stream of batches."""
+    Truncate: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.TruncateRequest, _tokenizer_pb2.TruncateResponse]  # type: ignore[assignment]
+    """Keeps as much of each text as fits a number of tokens."""
+    Chunk: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.ChunkRequest, _tokenizer_pb2.ChunkResponse]  # type: ignore[assignment]
+    """Cuts each text into parts that fit a number of tokens."""
+    CountChat: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.CountChatRequest, _tokenizer_pb2.CountChatResponse]  # type: ignore[assignment]
+    """Gives the prompt tokens of each chat, and says whether that figure is exact."""
+    FitChat: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.FitChatRequest, _tokenizer_pb2.FitChatResponse]  # type: ignore[assignment]
+    """Drops each chat's oldest turns until it fits a number of tokens."""
     Train: _aio.StreamStreamMultiCallable[_tokenizer_pb2.TrainRequest, _tokenizer_pb2.TrainResponse]  # type: ignore[assignment]
     """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
     streams back, and the last response is the result. A failed or cancelled call stores nothing.
@@ -107,8 +125,9 @@ class TokenizerServiceAsyncStub(TokenizerServiceStub):
 class TokenizerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns text into token ids and back, with the ids that the model's maker gives.
 
-    Encode, Decode and Count take batches and keep their order. Empty texts and empty batches are
-    valid. A bad item fails its whole batch, and the status then carries an `ErrorDetail`.
+    Every call that reads texts, ids or chats takes a batch and keeps its order. Empty texts and
+    empty batches are valid. A bad item fails its whole batch, and the status then carries an
+    `ErrorDetail`.
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
@@ -164,6 +183,38 @@ class TokenizerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_tokenizer_pb2.CountStreamResponse], _abc.AsyncIterator[_tokenizer_pb2.CountStreamResponse]]:
         """Count, for a stream of batches."""
+
+    @_abc_1.abstractmethod
+    def Truncate(
+        self,
+        request: _tokenizer_pb2.TruncateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.TruncateResponse, _abc.Awaitable[_tokenizer_pb2.TruncateResponse]]:
+        """Keeps as much of each text as fits a number of tokens."""
+
+    @_abc_1.abstractmethod
+    def Chunk(
+        self,
+        request: _tokenizer_pb2.ChunkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.ChunkResponse, _abc.Awaitable[_tokenizer_pb2.ChunkResponse]]:
+        """Cuts each text into parts that fit a number of tokens."""
+
+    @_abc_1.abstractmethod
+    def CountChat(
+        self,
+        request: _tokenizer_pb2.CountChatRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.CountChatResponse, _abc.Awaitable[_tokenizer_pb2.CountChatResponse]]:
+        """Gives the prompt tokens of each chat, and says whether that figure is exact."""
+
+    @_abc_1.abstractmethod
+    def FitChat(
+        self,
+        request: _tokenizer_pb2.FitChatRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.FitChatResponse, _abc.Awaitable[_tokenizer_pb2.FitChatResponse]]:
+        """Drops each chat's oldest turns until it fits a number of tokens."""
 
     @_abc_1.abstractmethod
     def Train(

@@ -53,7 +53,7 @@ def serve(
         int, _setting("max-request-mb", "The size of one request.", min=1, max=512)
     ] = Limits.max_request_bytes // MB,
     max_decoded_mb: Annotated[
-        int, _setting("max-decoded-mb", "The text from one Decode.", min=1, max=512)
+        int, _setting("max-decoded-mb", "The text from one Decode or Chunk.", min=1, max=512)
     ] = Limits.max_decoded_bytes // MB,
     max_corpus_mb: Annotated[
         int, _setting("max-corpus-mb", "The corpus of one Train.", min=1, max=1_000_000)
@@ -62,7 +62,7 @@ def serve(
         int, _setting("max-streams", "Streams open at once.", min=1, max=10_000)
     ] = Limits.max_streams,
 ) -> None:
-    """Serve Encode, Decode, Count and Train over gRPC."""
+    """Serve the tokenizers over gRPC."""
     from tokenwell_server.server import Server  # Here, so that other commands do not load gRPC.
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

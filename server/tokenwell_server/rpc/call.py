@@ -1,13 +1,20 @@
 """One call, from its start to its status: what it used, and how it ended."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import grpc
 
 from tokenwell_server.metrics import UNKNOWN_MODEL, Metrics
 from tokenwell_server.rpc.status import status_of
+
+T = TypeVar("T")
+
+
+class _UnwantedError(Exception):
+    """Ends work whose result nobody would receive."""
 
 
 class Call:
@@ -24,6 +31,13 @@ class Call:
         """False once the caller has left or the deadline has passed."""
         return self._context.is_active()
 
+    def while_wanted(self, items: Iterable[T]) -> Iterator[T]:
+        """For work that is done an item at a time, so that it stops when its caller leaves."""
+        for item in items:
+            if not self.is_wanted:
+                raise _UnwantedError
+            yield item
+
     def tally(self, text_bytes: int, tokens: int) -> None:
         self._metrics.bytes.labels(self._method, self.model_label).inc(text_bytes)
         self._metrics.tokens.labels(self._method, self.model_label).inc(tokens)
@@ -39,6 +53,8 @@ class Call:
         except (grpc.RpcError, GeneratorExit):  # The two ways that a stream loses its caller.
             code = self._why_unwanted()
             raise
+        except _UnwantedError:
+            self._context.abort(self._why_unwanted(), "the caller has left.")
         except Exception as error:
             status = status_of(error)
             code = status.code

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from tokenwell import InvalidInputError, LimitError, Tokenizer
+from tokenwell.budget import Keep
 from tokenwell.catalog import Entry
 from tokenwell.errors import blame
 from tokenwell.specials import Special
@@ -24,7 +25,7 @@ _SPECIAL_MODES: dict[int, Special] = {
     pb.SPECIAL_MODE_REJECT: "reject",
 }
 _UNITS: dict[int, Unit] = {
-    pb.OFFSET_UNIT_UNSPECIFIED: "byte",
+    pb.OFFSET_UNIT_UNSPECIFIED: "char",
     pb.OFFSET_UNIT_BYTE: "byte",
     pb.OFFSET_UNIT_CHAR: "char",
     pb.OFFSET_UNIT_UTF16: "utf16",
@@ -34,6 +35,12 @@ _DECODE_MODES: dict[int, Errors | None] = {
     pb.DECODE_MODE_REPLACE: "replace",
     pb.DECODE_MODE_STRICT: "strict",
     pb.DECODE_MODE_BYTES: None,
+}
+_KEEPS: dict[int, Keep] = {
+    pb.KEEP_UNSPECIFIED: "head",
+    pb.KEEP_HEAD: "head",
+    pb.KEEP_TAIL: "tail",
+    pb.KEEP_BOTH: "both",
 }
 _ORIGINS = {
     "builtin": pb.MODEL_ORIGIN_BUILTIN,
@@ -62,6 +69,21 @@ def decode_errors(request: pb.DecodeRequest) -> Errors | None:
     return _meaning("mode", request.mode, _DECODE_MODES)
 
 
+def offset_unit(number: int) -> Unit:
+    return _meaning("offset_unit", number, _UNITS)
+
+
+def keep_and_marker(request: pb.TruncateRequest | pb.FitChatRequest) -> tuple[Keep, str | None]:
+    marker = request.marker if request.HasField("marker") else None
+    return _meaning("keep", request.keep, _KEEPS), marker
+
+
+def max_tokens(request: pb.TruncateRequest | pb.ChunkRequest | pb.FitChatRequest) -> int:
+    if not request.HasField("max_tokens"):
+        raise InvalidInputError("max_tokens is not set. Give the most tokens a result may have.")
+    return request.max_tokens
+
+
 def id_runs(length: int) -> list[slice]:
     return [slice(start, start + _IDS_AT_A_TIME) for start in range(0, length, _IDS_AT_A_TIME)]
 
@@ -79,7 +101,7 @@ def add_detailed_encodings(
     texts: Sequence[str],
     policy: Special,
 ) -> None:
-    unit = _meaning("offset_unit", request.offset_unit, _UNITS)
+    unit = offset_unit(request.offset_unit) if request.offset_unit else "byte"  # The cheapest.
     for index, text in enumerate(texts):
         with blame("texts", index):
             tokens = tokenizer.tokenize(text, policy, unit=unit)

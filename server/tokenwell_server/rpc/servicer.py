@@ -7,11 +7,12 @@ from dataclasses import asdict
 
 import tokenwell
 from tokenwell import LimitError, ModelUnavailableError, Tokenizer
+from tokenwell.chat import ChatFormat, format_of
 from tokenwell.errors import quote
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server.metrics import model_label
 from tokenwell_server.registry import Registry
-from tokenwell_server.rpc import messages, training
+from tokenwell_server.rpc import chats, cutting, messages, training
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.decoding import Decoding
 from tokenwell_server.settings import MB, Limits, size_over
@@ -59,6 +60,20 @@ class Servicer:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
         sequences = messages.batch("sequences", request.sequences, self._limits)
         return self._decoding(request, call).feed(tokenizer, sequences, final=True)
+
+    def truncate(self, request: pb.TruncateRequest, call: Call) -> pb.TruncateResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        return cutting.truncate(request, call, tokenizer, self._limits)
+
+    def chunk(self, request: pb.ChunkRequest, call: Call) -> pb.ChunkResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        return cutting.chunk(request, call, tokenizer, self._limits)
+
+    def count_chat(self, request: pb.CountChatRequest, call: Call) -> pb.CountChatResponse:
+        return chats.count(request, call, self._chat_format(request, call), self._limits)
+
+    def fit_chat(self, request: pb.FitChatRequest, call: Call) -> pb.FitChatResponse:
+        return chats.fit(request, call, self._chat_format(request, call), self._limits)
 
     def encode_stream(
         self, stream: Iterator[pb.EncodeStreamRequest], call: Call
@@ -122,6 +137,12 @@ class Servicer:
                 f"demands {quote(fingerprint)}. Use a server that has that model."
             )
         return tokenizer
+
+    def _chat_format(
+        self, request: pb.CountChatRequest | pb.FitChatRequest, call: Call
+    ) -> ChatFormat:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        return format_of(tokenizer, request.model or self._models.default_model)
 
     def _decoding(self, request: pb.DecodeRequest, call: Call) -> Decoding:
         return Decoding(messages.decode_errors(request), self._limits.max_decoded_bytes, call)

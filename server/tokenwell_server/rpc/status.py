@@ -33,6 +33,8 @@ def status_of(error: Exception) -> grpc.Status:
         _log.error("a call hit a bug", exc_info=error)
         return _status(grpc.StatusCode.INTERNAL, "the server hit a bug. Its log has the details.")
     item = pb.ErrorDetail(field=error.field, index=error.index or 0) if error.field else None
+    if item and isinstance(error, tokenwell.OverBudgetError):
+        item.excess_tokens = error.excess
     return _status(code, str(error), item)
 
 

@@ -1,0 +1,193 @@
+"""The methods that count and fit chats, and their results."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from tokenwell_client import _arguments as arguments
+from tokenwell_client._arguments import Keep
+from tokenwell_client._batches import Plan, in_parts
+from tokenwell_client._errors import InvalidInputError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+Messages: TypeAlias = Iterable[Any]
+"""Dicts as OpenAI's API takes them, or its SDK's objects."""
+Tools: TypeAlias = Iterable[Any] | None
+ToolChoice: TypeAlias = str | Mapping[str, Any] | None
+Chat: TypeAlias = Messages | Mapping[str, Any]
+"""A list of messages, or a request's body with `messages`, `tools` and `tool_choice`."""
+
+
+@dataclass(frozen=True)
+class ChatCount:
+    token_count: int
+    """The sum of the next three."""
+    message_tokens: list[int]
+    """Each message's share, with its framing."""
+    tool_tokens: int
+    reply_tokens: int
+    reasons: list[str]
+    """Why it is an estimate, in alphabetical order."""
+
+    @property
+    def exact(self) -> bool:
+        return not self.reasons
+
+
+@dataclass(frozen=True)
+class FittedChat(ChatCount):
+    """The count is that of `messages`."""
+
+    messages: list[Any]
+    """The caller's own objects, but for a truncated one, which is a new dict."""
+    removed: list[int]
+    """The places in the input of the messages that were dropped."""
+    truncated: int | None
+    """The place in the input of the message that was cut, if any."""
+
+
+def count_chat(
+    messages: Messages,
+    model: str = "",
+    *,
+    tools: Tools = None,
+    tool_choice: ToolChoice = None,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[ChatCount]:
+    """The prompt tokens of an OpenAI-style request, and whether that figure is exact."""
+    body = {"messages": messages, "tools": tools, "tool_choice": tool_choice}
+    [count] = yield from count_chat_batch([body], model, fingerprint=fingerprint, timeout=timeout)
+    return count
+
+
+def count_chat_batch(
+    chats: Iterable[Chat], model: str = "", *, fingerprint: str = "", timeout: float | None = None
+) -> Plan[list[ChatCount]]:
+    """`count_chat` for each list of messages, or each request's body. Any number can be given."""
+    request = pb.CountChatRequest(model=model, fingerprint=fingerprint)
+    items = [_chat(body, index) for index, body in enumerate(_bodies(chats))]
+    counts = yield from in_parts("CountChat", request, items, lambda r: r.counts, timeout)
+    return [_count(count) for count in counts]
+
+
+def fit_chat(
+    messages: Messages,
+    max_tokens: int,
+    model: str = "",
+    *,
+    tools: Tools = None,
+    tool_choice: ToolChoice = None,
+    reserve: int = 0,
+    drop_steps: bool = False,
+    truncate: bool = False,
+    keep: Keep = "head",
+    marker: str | None = None,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[FittedChat]:
+    """Drops the oldest turns until `reserve` of `max_tokens` are left for the reply.
+
+    System messages and the last user turn stay. If those are too long, `drop_steps` lets the
+    turn's earlier tool calls go, and `truncate` cuts its longest text by `keep` and `marker`.
+    """
+    [fitted] = yield from fit_chat_batch(
+        [{"messages": messages, "tools": tools, "tool_choice": tool_choice}],
+        max_tokens,
+        model,
+        reserve=reserve,
+        drop_steps=drop_steps,
+        truncate=truncate,
+        keep=keep,
+        marker=marker,
+        fingerprint=fingerprint,
+        timeout=timeout,
+    )
+    return fitted
+
+
+def fit_chat_batch(
+    chats: Iterable[Chat],
+    max_tokens: int,
+    model: str = "",
+    *,
+    reserve: int = 0,
+    drop_steps: bool = False,
+    truncate: bool = False,
+    keep: Keep = "head",
+    marker: str | None = None,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[list[FittedChat]]:
+    """`fit_chat` for each list of messages, or each request's body. Any number can be given."""
+    request = pb.FitChatRequest(
+        model=model,
+        fingerprint=fingerprint,
+        max_tokens=arguments.tokens("max_tokens", max_tokens),
+        reserve_tokens=arguments.tokens("reserve", reserve),
+        drop_steps=drop_steps,
+        truncate=truncate,
+        keep=arguments.kept_end(keep),
+        marker=marker,
+    )
+    bodies = list(_bodies(chats))
+    items = [_chat(body, index) for index, body in enumerate(bodies)]
+    fitted = yield from in_parts("FitChat", request, items, lambda r: r.chats, timeout)
+    return [_fitted(chat, body["messages"]) for chat, body in zip(fitted, bodies, strict=True)]
+
+
+def _bodies(chats: Iterable[Chat]) -> Iterator[dict[str, Any]]:
+    if isinstance(chats, str | Mapping):
+        raise TypeError("a batch is a list of chats, not one chat")
+    for chat in chats:
+        body = dict(chat) if isinstance(chat, Mapping) else {"messages": chat}
+        messages = body.get("messages")
+        # What is not a list goes as it is, and the server says what is wrong with it.
+        if isinstance(messages, Iterable) and not isinstance(messages, str | Mapping):
+            body["messages"] = list(messages)
+        yield body
+
+
+def _chat(body: dict[str, Any], index: int) -> pb.Chat:
+    tools, choice = body.get("tools"), body.get("tool_choice")
+    try:
+        return pb.Chat(
+            messages_json=_json(body.get("messages")),
+            tools_json="" if tools is None else _json(tools),
+            tool_choice="" if choice is None else _json(choice),
+        )
+    except (RecursionError, TypeError, ValueError) as error:
+        message = f"chats[{index}]: it cannot be written as JSON: {error}."
+        raise InvalidInputError(message).at("chats", index) from None
+
+
+def _json(value: object) -> str:
+    """A lone surrogate has no UTF-8, so it goes as a JSON escape."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_plain)
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "model_dump"):  # OpenAI's SDK gives pydantic models.
+        return value.model_dump(exclude_none=True)
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"it holds a value of the type {type(value).__name__}")
+
+
+def _count(count: pb.ChatCount) -> ChatCount:
+    shares, reasons = count.message_tokens[:], count.reasons[:]
+    return ChatCount(count.token_count, shares, count.tool_tokens, count.reply_tokens, reasons)
+
+
+def _fitted(chat: pb.FittedChat, given: list[Any]) -> FittedChat:
+    kept = sorted(set(range(len(given))).difference(chat.removed))
+    messages = [given[index] for index in kept]
+    truncated = chat.truncated if chat.HasField("truncated") else None
+    if truncated is not None:
+        place = kept.index(truncated)
+        messages[place] = json.loads(chat.messages_json)[place]
+    return FittedChat(
+        **vars(_count(chat.count)), messages=messages, removed=chat.removed[:], truncated=truncated
+    )

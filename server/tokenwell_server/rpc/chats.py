@@ -1,0 +1,73 @@
+"""CountChat and FitChat."""
+
+from tokenwell import ChatCount, LimitError, chat
+from tokenwell.chat.messages import json_text, parse_json
+from tokenwell.errors import blame
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.rpc import messages
+from tokenwell_server.rpc.call import Call
+from tokenwell_server.settings import Limits
+
+
+def count(
+    request: pb.CountChatRequest, call: Call, format: chat.ChatFormat, limits: Limits
+) -> pb.CountChatResponse:
+    tokenizer = format.tokenizer
+    response = pb.CountChatResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
+    for index, item in call.while_wanted(enumerate(messages.batch("chats", request.chats, limits))):
+        with blame("chats", index):
+            response.counts.append(_chat_count(format.count(_read(item, limits))))
+    call.tally(request.ByteSize(), sum(counted.token_count for counted in response.counts))
+    return response
+
+
+def fit(
+    request: pb.FitChatRequest, call: Call, format: chat.ChatFormat, limits: Limits
+) -> pb.FitChatResponse:
+    fitting = chat.Fitting(
+        messages.max_tokens(request),
+        request.reserve_tokens,
+        request.drop_steps,
+        request.truncate,
+        *messages.keep_and_marker(request),
+    )
+    tokenizer = format.tokenizer
+    response = pb.FitChatResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
+    for index, item in call.while_wanted(enumerate(messages.batch("chats", request.chats, limits))):
+        with blame("chats", index):
+            fitted = chat.fit(format, _read(item, limits), fitting)
+            # A lone surrogate has no UTF-8, so it goes back as the JSON escape that it came as.
+            kept = json_text(fitted.messages, "messages").encode(errors="backslashreplace")
+        response.chats.add(
+            messages_json=kept.decode(),
+            count=_chat_count(fitted),
+            removed=fitted.removed,
+            truncated=fitted.truncated,
+        )
+    call.tally(request.ByteSize(), sum(fitted.count.token_count for fitted in response.chats))
+    return response
+
+
+def _read(item: pb.Chat, limits: Limits) -> chat.Chat:
+    listed = parse_json(item.messages_json, "messages_json")
+    if isinstance(listed, list) and len(listed) > limits.max_batch_items:
+        raise LimitError(
+            f"the chat has {len(listed):,} messages; the limit is {limits.max_batch_items:,}. "
+            "Drop the oldest."
+        )
+    tools = parse_json(item.tools_json, "tools_json") if item.tools_json else None
+    choice = item.tool_choice
+    if choice and not choice.isalpha():
+        return chat.read(listed, tools, parse_json(choice, "tool_choice"))
+    return chat.read(listed, tools, choice or None)
+
+
+def _chat_count(counted: ChatCount) -> pb.ChatCount:
+    return pb.ChatCount(
+        token_count=counted.token_count,
+        message_tokens=counted.message_tokens,
+        tool_tokens=counted.tool_tokens,
+        reply_tokens=counted.reply_tokens,
+        exact=counted.exact,
+        reasons=counted.reasons,
+    )

@@ -1,0 +1,160 @@
+"""The service gives what the library does, through both clients and the bare stub."""
+
+import asyncio
+import json
+from dataclasses import astuple
+from types import SimpleNamespace
+
+import grpc
+import pytest
+from grpc_status import rpc_status
+
+import reference
+import tokenwell
+import tokenwell_client as errors
+from chats import TOOLS, assistant, calls, result, system, user
+from running import eventually, serving
+from tokenwell_client import AsyncClient, Client
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+CHAT = [system(), user(), assistant(), user("a\ud800"), calls("a"), result("a", "Oslo 🦉 " * 99)]
+
+
+@pytest.fixture(scope="module")
+def tok(vocab):
+    return tokenwell.Catalog(vocab).load("gpt-4o")
+
+
+def same(theirs, ours):
+    assert list(map(astuple, theirs)) == list(map(astuple, ours))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"keep": "tail", "unit": "utf16"}, {"keep": "both"}, {"marker": "!", "special": "allow"}],
+)
+def test_truncate(client, tok, options):
+    texts = ["", "Short", "<|endoftext|>🦉" * 50, reference.text("unicode-intro")]
+    kept = client.truncate_batch(texts, 20, "gpt-4o", **options)
+    same(kept, [tok.truncate(text, 20, **options) for text in texts])
+    assert [each.truncated for each in kept] == [False, False, True, True]
+
+
+@pytest.mark.parametrize("options", [{}, {"overlap": 20, "unit": "byte"}, {"special": "allow"}])
+def test_chunk(client, tok, options):
+    texts = ["", "<|endoftext|>🦉" * 50, reference.text("unicode-intro")]
+    for text, chunks in zip(
+        texts, client.chunk_batch(texts, 100, "gpt-4o", **options), strict=True
+    ):
+        same(chunks, tok.chunk(text, 100, **options))
+
+
+def test_the_counts_that_the_api_reported(client):
+    for row in reference.chat_counts():
+        [count] = client.count_chat_batch([row], row["model"])
+        assert 0 <= count.token_count - row["prompt_tokens"] <= (3 if "tools" in row else 0)
+        assert count.exact == ("tools" not in row)
+
+
+def test_fit_chat_gives_back_the_callers_own_messages(client, tok):
+    chat = [SimpleNamespace(model_dump=lambda exclude_none: system()), *CHAT[1:]]
+    options = {"tools": TOOLS, "tool_choice": "none", "reserve": 50, "truncate": True}
+    fitted = client.fit_chat(iter(chat), 200, "gpt-4o", keep="tail", **options)
+    same([fitted], [tok.fit_chat(chat, 200, keep="tail", **options)])
+    assert (fitted.removed, fitted.truncated) == ([1, 2], 5)
+    assert fitted.messages[0] is chat[0]
+
+
+def test_the_async_client(server, client):
+    async def main():
+        async with AsyncClient(server.address) as other:
+            for method, *arguments in (
+                ("truncate", "One two. Three four.", 3),
+                ("chunk", "One two. Three four.", 4),
+                ("count_chat", CHAT),
+                ("fit_chat", CHAT[:4], 20),
+            ):
+                expected = getattr(client, method)(*arguments)
+                assert await getattr(other, method)(*arguments) == expected
+                batch = getattr(other, f"{method}_batch")([arguments[0]] * 2, *arguments[1:])
+                assert await batch == [expected] * 2
+
+    asyncio.run(main())
+
+
+def test_another_language_sends_and_gets_json(client):
+    chat = {"messages_json": json.dumps(CHAT[:4]), "tools_json": "[]", "tool_choice": "auto"}
+    [fitted] = client.stub.FitChat(
+        pb.FitChatRequest(model="gpt-4", chats=[chat], max_tokens=20)
+    ).chats
+    assert json.loads(fitted.messages_json) == [CHAT[0], CHAT[3]]
+    assert (fitted.count.exact, fitted.HasField("truncated")) == (True, False)
+
+
+def test_a_batch_in_several_parts_keeps_its_models_name(vocab):
+    with serving("--models", vocab, "--default-model=gpt-4") as own, Client(own.address) as client:
+        for model in "", "gpt-4":
+            assert all(c.exact for c in client.count_chat_batch([[user()]] * 10_001, model))
+
+
+def test_what_cannot_fit_says_which_and_by_how_much(client):
+    chats = [[]] * 10_001 + [[user("one two three")]]
+    with pytest.raises(errors.OverBudgetError, match=r"chats\[10001\]: .* 2 over") as raised:
+        client.fit_chat_batch(chats, 8)
+    assert (raised.value.index, raised.value.excess) == (10_001, 2)
+    with pytest.raises(errors.OverBudgetError, match=r"texts\[1\]: character 0"):
+        client.chunk_batch(["a", "🦉"], 2)
+
+
+@pytest.mark.parametrize(
+    ("method", "request_", "message", "field"),
+    [
+        ("Truncate", pb.TruncateRequest(texts=["a"]), "max_tokens is not set", None),
+        ("Truncate", pb.TruncateRequest(max_tokens=1, keep=9), "keep is 9", None),
+        ("Chunk", pb.ChunkRequest(texts=["a"], max_tokens=2, overlap_tokens=2), "overlap", None),
+        ("CountChat", pb.CountChatRequest(chats=[{}]), "messages_json is not JSON", "chats"),
+        ("CountChat", pb.CountChatRequest(chats=[{"messages_json": "[" * 10**5}]), "deep", "chats"),
+        ("CountChat", pb.CountChatRequest(chats=[{"messages_json": "[7]"}]), "a number", "chats"),
+    ],
+)
+def test_bad_requests(client, method, request_, message, field):
+    with pytest.raises(grpc.RpcError, match=f"(?s)INVALID_ARGUMENT.*{message}") as raised:
+        getattr(client.stub, method)(request_)
+    details = rpc_status.from_call(raised.value).details
+    assert [pb.ErrorDetail.FromString(d.value).field for d in details] == [field] * bool(field)
+
+
+def test_a_chat_that_is_not_json(client):
+    with pytest.raises(errors.InvalidInputError, match=r"chats\[0\].*type object"):
+        client.count_chat([user(object())])
+
+
+def test_limits(client):
+    with pytest.raises(errors.LimitError, match="over 1,000,000 chunks"):
+        client.chunk("a " * 600_000, 1, "bytes")
+    with pytest.raises(errors.LimitError, match="over 256 MB"):
+        client.chunk("a " * 300_000, 1000, "bytes", overlap=999)
+    with pytest.raises(errors.LimitError, match="100,001 messages"):
+        client.count_chat([user("")] * 100_001)
+    assert client.get_server_info().limits.max_chunks == 1_000_000
+
+
+def test_chunks_that_pass_the_limit_only_once_made():
+    with serving("--max-decoded-mb=1") as own, Client(own.address) as client:
+        with pytest.raises(errors.LimitError, match="over 1 MB"):
+            client.chunk(("word " * 7 + "\n\n") * 16_000, 100, "bytes", overlap=40)
+        assert len(client.chunk("word " * 100, 100, "bytes")) == 5
+
+
+def test_metrics_and_a_caller_that_leaves():
+    with serving() as own, Client(own.address) as client:
+        client.chunk("one two", 4, "bytes")
+        assert own.metric("tokenwell_tokens_total", method="Chunk") == 7
+        call = client.stub.Chunk.future(
+            pb.ChunkRequest(model="bytes", texts=["a" * 10**6], max_tokens=1)
+        )
+        eventually(lambda: own.metric("tokenwell_calls_in_flight", method="Chunk"))
+        call.cancel()
+        eventually(lambda: own.metric("tokenwell_calls_total", method="Chunk", status="CANCELLED"))
+        assert own.metric("tokenwell_tokens_total", method="Chunk") == 7
+        assert "Traceback" not in own.log()
