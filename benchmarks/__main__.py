@@ -7,10 +7,10 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpus, encode, long_runs, service
+from benchmarks import budget, corpus, encode, long_runs, service
 from tokenwell import TokenwellError
 
-BENCHMARKS = ("encode", "long-runs", "service")
+BENCHMARKS = ("encode", "long-runs", "service", "budget")
 
 
 def main() -> None:
@@ -24,17 +24,20 @@ def main() -> None:
 
     print(
         f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
-        f"tiktoken {version('tiktoken')}, tokenwell {version('tokenwell')}"
+        f"tiktoken {version('tiktoken')}, semchunk {version('semchunk')}, "
+        f"tokenwell {version('tokenwell')}"
     )
     if "long-runs" in chosen:
         long_runs.run(models[len(models) // 2])
-    if {"encode", "service"} & set(chosen):
+    if set(chosen) - {"long-runs"}:
         paths = options.text or [corpus.fetch(kind) for kind in corpus.SOURCES]
         corpora = {path.stem: corpus.documents(path) for path in paths}
         if "encode" in chosen:
             encode.run(models, corpora)
         if "service" in chosen:
             service.run(models[len(models) // 2], corpora)
+        if "budget" in chosen:
+            budget.run(models[len(models) // 2 :], {path.stem: path for path in paths})
 
 
 try:

@@ -47,4 +47,8 @@ def row(*cells: str) -> None:
 
 
 def beside(speed: float, peer_speed: float) -> str:
-    return f"{speed:.0f} ({speed / peer_speed:.1f}\N{MULTIPLICATION SIGN})"
+    return f"{speed:.0f} ({times(speed / peer_speed)})"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.{1 if ratio < 100 else 0}f}\N{MULTIPLICATION SIGN}"
