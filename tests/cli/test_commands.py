@@ -10,23 +10,6 @@ import tokenwell
 from running import TOKENWELL
 
 
-@pytest.fixture(params=["in-process", "server"])
-def run(request, vocab, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    if request.param == "server":
-        where = ["--server", request.getfixturevalue("server").address]
-    else:
-        where = ["--models", vocab, "--store", tmp_path / "store"]
-
-    def tokenwell(*arguments, stdin=b"", code=0):
-        done = subprocess.run([*TOKENWELL, *arguments, *where], input=stdin, capture_output=True)
-        assert done.returncode == code, done.stderr
-        assert b"Traceback" not in done.stderr
-        return done
-
-    return tokenwell
-
-
 def test_count_a_text_or_standard_input(run):
     assert run("count", "--text", "Hello, world").stdout == b"3\n"
     assert run("count", "--text", "").stdout == b"0\n"
@@ -39,13 +22,12 @@ def test_count_goes_on_past_bad_files_and_fails_at_the_end(run, tmp_path):
     (tmp_path / "latin").write_bytes("one\ncafé".encode("latin-1"))
     (tmp_path / "special").write_text("<|endoftext|>")
     (tmp_path / "wide").write_bytes("Hello, world".encode("utf-16"))
-    files = "story", "latin", "absent", ".", "special", "wide"
+    files = "story", "latin", "absent", "special", "wide"
     done = run("count", *files, "--special=reject", code=1)
     assert done.stdout == b"5145 story\n   3 wide\n5148 total\n"
     for complaint in (
         b"latin: line 2",
         b"absent: there is no",
-        b".: it is a folder",
         b"special: the",
     ):
         assert complaint in done.stderr
@@ -70,6 +52,7 @@ def test_decode_half_a_character(run):
     [
         (["count", "-m", "gtp2"], b"Did you mean gpt2"),
         (["encode", "Hello there"], b"use --text"),
+        (["encode", "."], b".: it is a folder"),
         (["decode", "50257"], b"id 50257 is not in gpt2"),
         (["decode", "twelve"], b"'twelve' is not an id"),
         (["train", "new"], b"the corpus is empty"),
@@ -105,3 +88,22 @@ def test_train_does_not_take_a_file_for_the_name(run, tmp_path):
     for name in "a.txt", "b.txt":
         (tmp_path / name).write_text("abab")
     assert b"a.txt is a file" in run("train", "a.txt", "b.txt", code=2).stderr
+
+
+def test_truncate(run):
+    text = "one two\r\nthree four 🦉".encode()
+    assert run("truncate", "-n", "4", stdin=text).stdout == b"one two\r\n"
+    done = run("truncate", "--max-tokens=6", "--keep=both", "--marker= [...]", "--json", stdin=text)
+    assert json.loads(done.stdout) == {"text": "one two [...] 🦉", "token_count": 6, "cut": [7, 19]}
+
+
+def test_chunk_pipes_into_count(run, tmp_path):
+    text = reference.text("the-verdict")
+    (tmp_path / "story").write_bytes(text.encode("utf-16"))
+    lines = run("chunk", "story", "-n", "200", "--overlap=20").stdout
+    chunks = [json.loads(line) for line in lines.splitlines()]
+    assert all(chunk["text"] == text[chunk["start"] : chunk["end"]] for chunk in chunks)
+    assert (chunks[-1]["path"], chunks[-1]["end"]) == ("story", len(text))
+    counted = json.loads(run("count", "--field=text", "-n", "200", "--json", stdin=lines).stdout)
+    assert counted["total_tokens"] == sum(chunk["token_count"] for chunk in chunks)
+    assert b"takes 3 tokens" in run("chunk", "-n", "2", "--text", "🦉", code=1).stderr

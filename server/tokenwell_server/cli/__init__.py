@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 import tokenwell
-from tokenwell_server.cli import models, serve, tokens, train
+from tokenwell_server.cli import counting, cutting, models, serve, tokens, train
 from tokenwell_server.cli.output import complain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     serve.serve,
-    tokens.count,
+    counting.count,
+    cutting.truncate,
+    cutting.chunk,
     tokens.encode,
     tokens.decode,
     train.train,

@@ -1,14 +1,13 @@
 """Lets a command run the same way in this process or against a server."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tokenwell
-from tokenwell import Catalog, TokenwellError, engines
-from tokenwell.specials import Special
-from tokenwell.streaming import Errors
+from tokenwell import Catalog, InvalidInputError, Tokenizer, TokenwellError, engines
+from tokenwell.errors import blame
 from tokenwell_server.cli.output import note
 from tokenwell_server.settings import Settings
 
@@ -19,26 +18,56 @@ if TYPE_CHECKING:
 _TIMEOUT_SECONDS = 600
 
 
-class AnyTokenizer(Protocol):
-    name: str
+class Remote:
+    """A server's model, with the attributes and the methods of a `Tokenizer`."""
 
-    def encode(self, text: str, special: Special) -> list[int]: ...
-    def count(self, text: str, special: Special) -> int: ...
-    def decode(self, ids: Iterable[int], errors: Errors) -> str: ...
-    def decode_bytes(self, ids: Iterable[int]) -> bytes: ...
+    def __init__(self, client: "Client", model: str) -> None:
+        info = client.get_model(model)
+        self.name, self.alias, self.split_name = info.name, model or info.name, info.split
+        self.vocab_size, self.special_tokens = info.vocab_size, info.special_tokens
+        self._client, self._model = client, {"model": model, "fingerprint": info.fingerprint}
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        """Raises what the library would for bad input, so that a command can go on to the next."""
+        import tokenwell_client as remote
+
+        def call(*arguments: object, **options: object) -> Any:
+            try:
+                return getattr(self._client, method)(*arguments, **options, **self._model)
+            except (remote.InvalidInputError, remote.LimitError) as error:
+                own = InvalidInputError(str(error).removeprefix(f"{error.field}[{error.index}]: "))
+                own.field, own.index = error.field, error.index
+                raise own from None
+
+        return call
+
+
+AnyTokenizer: TypeAlias = Tokenizer | Remote
 
 
 @contextmanager
-def open_tokenizer(
-    model: str, server: str | None, catalog: Callable[[], Catalog]
-) -> Iterator[AnyTokenizer]:
+def open_tokenizers(
+    names: Sequence[str], server: str | None, catalog: Callable[[], Catalog]
+) -> Iterator[Sequence[AnyTokenizer]]:
+    """An empty name is the default model."""
     if server:
         with connect(server) as client:
-            yield _Remote(client, model)
+            yield [Remote(client, name) for name in names]
     else:
         note_missing_kernel()
-        model = model or os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
-        yield tokenwell.load(model, catalog=catalog())
+        default = os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
+        yield [tokenwell.load(name or default, catalog=catalog()) for name in names]
+
+
+def count_chats(tokenizer: AnyTokenizer, chats: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """Each chat is a request's body."""
+    if isinstance(tokenizer, Remote):
+        return list(tokenizer.count_chat_batch(chats))
+    counts = []
+    for index, chat in enumerate(chats):
+        with blame("chats", index):
+            counts.append(tokenizer.count_chat(**chat))
+    return counts
 
 
 @contextmanager
@@ -55,34 +84,3 @@ def connect(server: str) -> Iterator["Client"]:
 def note_missing_kernel() -> None:
     if engines.select().NAME == "python" and os.environ.get("TOKENWELL_ENGINE") != "python":
         note(f"using the slower Python engine: {engines.NO_KERNEL}")
-
-
-class _Remote:
-    def __init__(self, client: "Client", model: str) -> None:
-        self._client = client
-        self.name = client.get_model(model).name
-
-    def encode(self, text: str, special: Special) -> list[int]:
-        with _blaming_the_text():
-            return self._client.encode(text, self.name, special=special)
-
-    def count(self, text: str, special: Special) -> int:
-        with _blaming_the_text():
-            return self._client.count(text, self.name, special=special)
-
-    def decode(self, ids: Iterable[int], errors: Errors) -> str:
-        return self._client.decode(ids, self.name, errors=errors)
-
-    def decode_bytes(self, ids: Iterable[int]) -> bytes:
-        return self._client.decode_bytes(ids, self.name)
-
-
-@contextmanager
-def _blaming_the_text() -> Iterator[None]:
-    """Raises what the library would for one bad text, so that a command can go on to the next."""
-    import tokenwell_client
-
-    try:
-        yield
-    except (tokenwell_client.InvalidInputError, tokenwell_client.LimitError) as error:
-        raise tokenwell.InvalidInputError(str(error)) from None

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 
 class SpecialMode(StrEnum):
@@ -13,14 +13,15 @@ class SpecialMode(StrEnum):
     REJECT = "reject"
 
 
-Model = Annotated[
-    str,
-    Option(
-        "--model",
-        "-m",
-        help="An encoding, a model's name such as gpt-4o, or (without --server) a file.",
-        show_default="gpt2, or the server's default",
-    ),
+_MODEL = "An encoding, a model's name such as gpt-4o, or (without --server) a file."
+_DEFAULT_MODEL = "gpt2, or the server's default"
+
+File = Annotated[str | None, Argument(help="By default, standard input.")]
+Files = Annotated[list[str] | None, Argument(help="By default, standard input.")]
+Model = Annotated[str, Option("--model", "-m", help=_MODEL, show_default=_DEFAULT_MODEL)]
+ModelList = Annotated[
+    list[str] | None,
+    Option("--model", "-m", help=f"{_MODEL} Repeat it to compare.", show_default=_DEFAULT_MODEL),
 ]
 Server = Annotated[
     str | None,

@@ -1,9 +1,15 @@
-"""What commands say to a person. It goes to stderr, so that stdout holds only results."""
+"""What commands print. Words for a person go to stderr, so that stdout holds only results."""
 
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-_ITEM = re.compile(r"^(texts|sequences)\[\d+\]:? ")
+import typer
+
+from tokenwell import InvalidInputError
+
+_ITEM = re.compile(r"^((texts|sequences|chats)\[\d+\]:? )+")
 
 
 def printable(text: str) -> str:
@@ -15,13 +21,30 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def write(data: bytes) -> None:
+    """A pipe gets the text exactly. A terminal gets its prompt back on a new line."""
+    sys.stdout.buffer.write(data + b"\n" * (sys.stdout.isatty() and not data.endswith(b"\n")))
+    sys.stdout.buffer.flush()
+
+
 def note(message: str) -> None:
     print(f"tokenwell: {printable(message)}", file=sys.stderr, flush=True)
 
 
 def complain(error: Exception, source: str | None = None) -> None:
-    """Speaks of the user's file where the library or the server speaks of `texts[0]`."""
-    if source is None:
-        note(_ITEM.sub("", str(error)))
-    else:
-        note(f"{source}: {_ITEM.sub('', str(error))}")
+    note(without_item(error) if source is None else f"{source}: {without_item(error)}")
+
+
+def without_item(error: Exception) -> str:
+    """The library and the server speak of `texts[0]`, where a user knows only files and lines."""
+    return _ITEM.sub("", str(error))
+
+
+@contextmanager
+def failing_on(source: str | None) -> Iterator[None]:
+    """Ends the command if the block finds bad input, and names the file that it was in."""
+    try:
+        yield
+    except InvalidInputError as error:
+        complain(error, source)
+        raise typer.Exit(1) from None

@@ -1,9 +1,7 @@
-"""`tokenwell count`, `encode` and `decode`."""
+"""`tokenwell encode` and `decode`."""
 
 import json
-import os
 import re
-import sys
 from functools import partial
 from typing import Annotated, cast
 
@@ -13,58 +11,13 @@ from tokenwell import Catalog, InvalidInputError
 from tokenwell.errors import quote
 from tokenwell.specials import Special
 from tokenwell_server.cli import options
-from tokenwell_server.cli.backend import open_tokenizer
-from tokenwell_server.cli.inputs import STDIN, argument_text, read_text
-from tokenwell_server.cli.output import complain, printable
-
-
-def count(
-    files: Annotated[list[str] | None, typer.Argument(help="By default, standard input.")] = None,
-    text: options.Text = None,
-    model: options.Model = "",
-    special: options.Special = options.SpecialMode.TEXT,
-    as_json: options.Json = False,
-    server: options.Server = None,
-    models: options.Models = None,
-    store: options.Store = None,
-    cache_dir: options.CacheDir = None,
-    offline: options.Offline = False,
-) -> None:
-    """Count the tokens in files, as wc counts words."""
-    names = _sources(files or [], text)
-    counted: list[tuple[str, int]] = []
-    failed: list[str] = []
-    catalog = partial(Catalog, models, store, cache_dir, offline)
-    with open_tokenizer(model, server, catalog) as tokenizer:
-        for name in names:
-            try:
-                tokens = tokenizer.count(_read(name, text), cast(Special, special.value))
-                counted.append((name, tokens))
-            except InvalidInputError as error:
-                complain(error, name if files else None)
-                failed.append(name)
-    if failed and not files:
-        raise typer.Exit(1)
-
-    total = sum(tokens for _, tokens in counted)
-    if as_json:
-        listed = [{"path": name, "tokens": tokens} for name, tokens in counted if files]
-        print(
-            json.dumps(
-                {"model": tokenizer.name, "files": listed, "failed": failed, "total_tokens": total}
-            )
-        )
-    elif files:
-        for name, tokens in counted + [("total", total)] * (len(files) > 1):
-            print(f"{tokens:>{len(str(total))}} {printable(name)}")
-    else:
-        print(total)
-    if failed:
-        raise typer.Exit(1)
+from tokenwell_server.cli.backend import open_tokenizers
+from tokenwell_server.cli.inputs import STDIN, file_or_text, read_text, sources
+from tokenwell_server.cli.output import failing_on, write
 
 
 def encode(
-    file: Annotated[str | None, typer.Argument(help="By default, standard input.")] = None,
+    file: options.File = None,
     text: options.Text = None,
     model: options.Model = "",
     special: options.Special = options.SpecialMode.TEXT,
@@ -76,14 +29,10 @@ def encode(
     offline: options.Offline = False,
 ) -> None:
     """Print the ids of a text."""
-    [name] = _sources([] if file is None else [file], text)
+    [name] = sources([] if file is None else [file], text)
     catalog = partial(Catalog, models, store, cache_dir, offline)
-    with open_tokenizer(model, server, catalog) as tokenizer:
-        try:
-            ids = tokenizer.encode(_read(name, text), cast(Special, special.value))
-        except InvalidInputError as error:
-            complain(error, file)
-            raise typer.Exit(1) from None
+    with open_tokenizers([model], server, catalog) as [tokenizer], failing_on(file):
+        ids = tokenizer.encode(file_or_text(name, text), special=cast(Special, special.value))
     print(json.dumps(ids) if as_json else " ".join(map(str, ids)))
 
 
@@ -108,28 +57,12 @@ def decode(
     """Print the text of some ids."""
     numbers = _parse_ids(" ".join(ids) if ids and ids != [STDIN] else read_text(STDIN))
     catalog = partial(Catalog, models, store, cache_dir, offline)
-    with open_tokenizer(model, server, catalog) as tokenizer:
+    with open_tokenizers([model], server, catalog) as [tokenizer]:
         if as_bytes:
             data = tokenizer.decode_bytes(numbers)
         else:
-            data = tokenizer.decode(numbers, "strict" if strict else "replace").encode()
-    # A pipe gets the text exactly. A terminal gets its prompt back on a new line.
-    sys.stdout.buffer.write(data + b"\n" * (sys.stdout.isatty() and not data.endswith(b"\n")))
-    sys.stdout.buffer.flush()
-
-
-def _sources(files: list[str], text: str | None) -> list[str]:
-    if files and text is not None:
-        raise typer.BadParameter("give files or --text, not both.")
-    return files or [STDIN]
-
-
-def _read(name: str, text: str | None) -> str:
-    if text is not None:
-        return argument_text(text)
-    if name != STDIN and not os.path.lexists(name):
-        raise InvalidInputError("there is no such file. To give the text itself, use --text.")
-    return read_text(name)
+            data = tokenizer.decode(numbers, errors="strict" if strict else "replace").encode()
+    write(data)
 
 
 def _parse_ids(listing: str) -> list[int]:

@@ -1,8 +1,7 @@
 """`tokenwell train`."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,7 @@ from tokenwell_server.cli import options
 from tokenwell_server.cli.backend import connect, note_missing_kernel
 from tokenwell_server.cli.inputs import STDIN, read_text
 from tokenwell_server.cli.output import note, printable
+from tokenwell_server.cli.progress import step_progress
 
 
 def train(
@@ -41,7 +41,7 @@ def train(
         raise typer.BadParameter(f"{name} is a file. Give the new model's name first, then files.")
     documents, special_tokens = _documents(files or [STDIN]), special_token or []
     if server:
-        with connect(server) as client, _progress_bar() as show:
+        with connect(server) as client, step_progress("Merging") as show:
             model = client.train(
                 name,
                 documents,
@@ -81,7 +81,7 @@ def _train_here(
         raise ModelExistsError(f"{path} exists already. Remove it, or choose another name.")
     for document in documents:
         trainer.add(document)
-    with _progress_bar() as show:
+    with step_progress("Merging") as show:
         for done in trainer.learn():
             show(done, trainer.merges_wanted)
     tokenizer = trainer.tokenizer()
@@ -97,14 +97,3 @@ def _documents(files: list[str]) -> Iterator[str]:
             yield read_text(file)
         except InvalidInputError as error:
             raise InvalidInputError(f"{file}: {error}") from None
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console  # Here, so that the other commands start sooner.
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Merging", total=None)
-        yield lambda done, wanted: bar.update(task, completed=done, total=wanted)

@@ -1,0 +1,94 @@
+"""JSON Lines: a text in a field of each line, or a chat on each."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tokenwell import InvalidInputError
+from tokenwell.chat.messages import describe, parse_json
+from tokenwell.errors import quote
+from tokenwell_server.cli.counting.records import Record, find, listed, on_line
+
+SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+def read(lines: Iterable[str], fields: Sequence[str]) -> Iterator[Record]:
+    """With no `fields`, each line is a chat."""
+    for number, line in enumerate(lines, 1):
+        # Files that were joined end to end can have a byte order mark on any line.
+        if line := line.lstrip("\ufeff").strip():
+            record = Record(number, len(line), [], [])
+            try:
+                value = _parse(line)
+                if not fields:
+                    record.chats.append(_chat(value))
+                for field in fields:
+                    _add_field(record, value, field)
+            except InvalidInputError as error:
+                raise on_line(number, error) from None
+            yield record
+
+
+def _parse(line: str) -> Any:
+    if line in ("[", "{", "[{"):
+        raise InvalidInputError(
+            "this is one JSON document, not one on each line. Convert it with `jq -c '.[]'`."
+        )
+    return parse_json(line, "it")
+
+
+def _add_field(record: Record, value: Any, field: str) -> None:
+    """Null is no text, as an empty cell is."""
+    holder, value = _follow(value, field)
+    match value:
+        case str():
+            record.texts.append(value)
+        case [dict(), *_]:
+            record.chats.append(_body(value, holder))
+        case {"messages": _}:
+            record.chats.append(_chat(value))
+        case None | []:
+            pass
+        case _:
+            raise InvalidInputError(f"{quote(field)} is {describe(value)}, not a text or a chat.")
+
+
+def _follow(value: Any, path: str) -> tuple[Any, Any]:
+    """What a path such as `turns.0.text` leads to, after the object or the list that holds it."""
+    if isinstance(value, dict) and path in value:
+        return value, value[path]
+    holder = None
+    for key in path.split("."):
+        holder = value
+        if isinstance(value, dict):
+            if key not in value:
+                keys = list(value)
+                if (place := find(key, keys)) is None:
+                    raise InvalidInputError(f"it has no field {quote(key)}, only {listed(keys)}.")
+                key = keys[place]
+            value = value[key]
+        elif isinstance(value, list) and key in map(str, range(len(value))):
+            value = value[int(key)]
+        else:
+            remedy = " Put one object on each line, as `jq -c '.[]'` does." * ("." not in path)
+            raise InvalidInputError(f"{describe(value)} has no field {quote(key)}.{remedy}")
+    return holder, value
+
+
+def _chat(value: Any) -> Mapping[str, Any]:
+    """A list of messages, a request or a fine-tuning example, or a line for OpenAI's Batch API."""
+    if isinstance(value, list):
+        return _body(value, None)
+    if isinstance(value, dict) and "messages" not in value and "body" in value:
+        value = value["body"]
+    holder, messages = _follow(value, "messages")
+    return _body(messages, holder)
+
+
+def _body(messages: object, holder: object) -> Mapping[str, Any]:
+    """The arguments of `count_chat`. Older requests call tools functions."""
+    beside = holder if isinstance(holder, dict) else {}
+    return {
+        "messages": messages,
+        "tools": beside.get("tools") or beside.get("functions") or None,
+        "tool_choice": beside.get("tool_choice") or beside.get("function_call") or None,
+    }

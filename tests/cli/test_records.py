@@ -1,0 +1,139 @@
+"""Files as people save them give the clean file's texts, or say what is wrong and where."""
+
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chats import TOOLS, user
+from texts import mixed_text
+from tokenwell import InvalidInputError
+from tokenwell_server.cli.counting import json_lines, tables
+from tokenwell_server.cli.inputs import lines
+
+
+def table(text, *columns, quotes=True):
+    return list(tables.read(lines([text]), columns or ["text"], quotes))
+
+
+def jsonl(text, *fields):
+    return list(json_lines.read(lines([text]), fields))
+
+
+def texts(records):
+    return [text for record in records for text in record.texts]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        'id,text\n1,"a, b"\n2,"c\nd"\n',
+        'id,text\r\n1,"a, b"\r\n2,"c\nd"',
+        'id,text\r1,"a, b"\r2,"c\nd"\r',
+        '\n\nid,text\n\n1,"a, b"\n,\n  \n2,"c\nd"\n\n',
+        'id;text\n1,5;a, b\n2;"c\nd"\n',
+        'sep=;\nid;text\n1;a, b\n2;"c\nd"\n',
+        'id\ttext\n1\ta, b\n2\t"c\nd"\n',
+        'Prompts, as of March\n\nid;text\n1;a, b\n2;"c\nd"\n',
+        'Prompts,\n,\nid,text\n1,"a, b"\n2,"c\nd"\n',
+        'Text\n\nid;text\n1;a, b\n2;"c\nd"\n',
+        'ID," Text "\n1,"a, b"\n2,"c\nd"\n',
+        'Text,text\n1,"a, b"\n2,"c\nd"\n',
+        'id, text\n1, "a, b"\n2, "c\nd"\n',
+        ',text,,\n1,"a, b",,\n2,"c\nd"\n',
+        '"row\nid",text\n1,"a, b"\n2,"c\nd"\n',
+        'id,text\n1,"a, b"\n\ufeffid,text\n2,"c\nd"\n',
+        'text\na, b\n"c\nd"\n',
+        'Prompts\ntext\n"a, b"\n"c\nd"\n',
+    ],
+)
+def test_a_table_however_it_was_saved(saved):
+    assert texts(table(saved)) == ["a, b", "c\nd"]
+
+
+@given(
+    cells=st.lists(mixed_text, max_size=5),
+    delimiter=st.sampled_from(",;\t|"),
+    end=st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_cell_comes_back_as_it_was_written(cells, delimiter, end):
+    writer = csv.writer(
+        file := io.StringIO(), delimiter=delimiter, quoting=csv.QUOTE_ALL, lineterminator=end
+    )
+    writer.writerows([("id", "text"), *enumerate(cells)])
+    assert texts(table(file.getvalue())) == cells
+
+
+def test_a_record_has_the_line_that_it_starts_on():
+    records = table('Title\n\na,b\n1,"x\r\ny"\n\n2,\n', "b", "a")
+    assert [(r.line, r.texts) for r in records] == [(4, ["x\r\ny", "1"]), (7, ["", "2"])]
+
+
+def test_a_cell_can_be_long_and_quotes_can_be_text():
+    assert texts(table(f"text\n{'a' * 200_000}")) == ["a" * 200_000]
+    assert texts(table('id\ttext\n1\t"No," he said', quotes=False)) == ['"No," he said']
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ("", "it is empty"),
+        ("Title\nid;body\n1;a\n", "line 2: the header has no column 'text', only 'id', 'body'"),
+        ("id,kind,body\n1,text,a\n2,text,b\n", "line 1: the header has no column 'text'"),
+        ("text,text\na,b\n", "line 1: 'text' could be"),
+        ("id,text\n1,a\n2,b, c\n", "line 3: it has 3 cells, and the header has 2"),
+        ("text,id\na\nb,1\n", "line 2: it has 1 cell"),
+        ('id,text\n1,a\n2,"b\n3,c\n', "line 3: a quote opens a cell and does not close it"),
+        ('id\ttext\n1\t"No," he said\n', "line 2: .*--no-quotes"),
+    ],
+)
+def test_a_table_that_cannot_be_read(saved, message):
+    with pytest.raises(InvalidInputError, match=message):
+        table(saved)
+
+
+def test_json_lines_however_they_were_saved():
+    saved = '\r\n{"text": "a\\r\\nb"}\r\n \r\n\ufeff{"Text": "c\u2028d"}\n{"text": null}'
+    found = [(record.line, record.texts) for record in jsonl(saved, "text")]
+    assert found == [(2, ["a\r\nb"]), (4, ["c\u2028d"]), (5, [])]
+
+
+def test_paths_and_several_fields():
+    saved = '{"a.b": "dotted", "turns": [{"text": "nested"}]}'
+    assert texts(jsonl(saved, "a.b", "turns.0.text")) == ["dotted", "nested"]
+
+
+@pytest.mark.parametrize(
+    ("line", "fields", "tools"),
+    [
+        ([user()], [], None),
+        ({"messages": [user()], "tools": TOOLS}, [], TOOLS),
+        ({"messages": [user()], "functions": TOOLS}, [], TOOLS),
+        ({"custom_id": "1", "body": {"messages": [user()], "tools": TOOLS}}, [], TOOLS),
+        ({"turns": [user()], "tools": TOOLS}, ["turns"], TOOLS),
+        ({"request": {"messages": [user()]}}, ["request"], None),
+    ],
+)
+def test_the_shapes_of_a_chat(line, fields, tools):
+    [record] = jsonl(json.dumps(line), *fields)
+    assert record.chats == [{"messages": [user()], "tools": tools, "tool_choice": None}]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ('{"text": "a"}\n{"text": "b', "line 2: it is not JSON: Unterminated string"),
+        ('{"id": 1, "body": "a"}', "line 1: it has no field 'text', only 'id', 'body'"),
+        ('{"text": 7}', "line 1: 'text' is a number"),
+        ('[\n  {"text": "a"}\n]', "line 1: this is one JSON document"),
+        ('[{"text": "a"}]', "line 1: a list has no field 'text'. Put one object on each line"),
+        ("[" * 100_000, "line 1: it is nested too deep"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_json_lines_that_cannot_be_read(saved, message):
+    with pytest.raises(InvalidInputError, match=message):
+        jsonl(saved, "text")
