@@ -76,6 +76,11 @@ def test_a_long_run_of_one_cluster(load, cluster):
         assert kept == cluster * (len(kept) // len(cluster)) != ""
 
 
+def test_a_long_cluster_after_a_long_run_of_flags(load):
+    text = "🇫🇷" * 100_000 + "a" + "\u0301" * 140_000
+    assert load("bytes").truncate(text, 280_010, "tail").text == text[199_998:]
+
+
 def test_nothing_may_fit(load):
     assert load("gpt2").truncate("👩‍👩‍👧‍👦 and more", 3).text == ""
     assert load("gpt2").truncate("Hello", 0).cut == (0, 5)

@@ -4,6 +4,8 @@ Whether two flag letters pair up depends on all those before them. So a caller t
 times uses `floor` and `ceiling`. They read nothing before `origin`, a known boundary.
 """
 
+from bisect import bisect_left
+
 import regex
 
 # Matched from inside a cluster, it still heeds what came before, and so ends where that one does.
@@ -25,14 +27,17 @@ def before(text: str, at: int) -> int:
     >>> [before("a🇫🇷🇩🇪", at) for at in range(1, 6)]
     [0, 1, 1, 3, 3]
     """
-    # `regex` cannot match a cluster backwards, so this looks forward from ever further back.
-    found, back = at, 2
-    while found >= at > 0:
-        found = _after(text, at - back, at) if back <= at else 0
+
+    def is_in_last_cluster(place: int) -> bool:
+        return _after(text, place, at) == at
+
+    # `regex` cannot match a cluster backwards, so this gallops back and then bisects.
+    back = 2
+    while back <= at and is_in_last_cluster(at - back):
         back *= 2
-    while (following := _after(text, found, at)) < at:
-        found = following
-    return found
+    return bisect_left(
+        range(at), True, max(0, at - back + 1), at - back // 2, key=is_in_last_cluster
+    )
 
 
 def floor(text: str, at: int, origin: int) -> int:
