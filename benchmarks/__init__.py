@@ -1,1 +1,1 @@
-"""Tokenwell beside tiktoken, in one run. `docs/performance.md` has the method and figures."""
+"""Tokenwell beside its peers, in one run. `docs/performance.md` has the method and figures."""

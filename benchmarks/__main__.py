@@ -7,10 +7,10 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import budget, corpus, encode, long_runs, service
+from benchmarks import budget, corpus, encode, files, long_runs, service
 from tokenwell import TokenwellError
 
-BENCHMARKS = ("encode", "long-runs", "service", "budget")
+BENCHMARKS = ("encode", "long-runs", "service", "budget", "files")
 
 
 def main() -> None:
@@ -38,6 +38,8 @@ def main() -> None:
             service.run(models[len(models) // 2], corpora)
         if "budget" in chosen:
             budget.run(models[len(models) // 2 :], {path.stem: path for path in paths})
+        if "files" in chosen:
+            files.run(models[len(models) // 2], next(iter(corpora.values())))
 
 
 try:

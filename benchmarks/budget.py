@@ -5,8 +5,8 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 
-import semchunk
 import tiktoken
+from semchunk.semchunk import chunkerify
 
 import tokenwell
 from benchmarks import corpus
@@ -75,7 +75,7 @@ def _chunk_times(
     """Ours and semchunk's. Both start with an empty cache."""
     ours = tokenwell.load(model, engine="native")
     # This is semchunk at its fastest. Given the encoding itself, it calls the slower `encode`.
-    theirs = semchunk.chunkerify(lambda text: len(peer.encode_ordinary(text)), size)
+    theirs = chunkerify(lambda text: len(peer.encode_ordinary(text)), size)
     return (
         seconds(lambda: [ours.chunk(text, size, overlap) for text in texts]),
         seconds(lambda: [theirs(text, offsets=True, overlap=overlap or None) for text in texts]),
