@@ -17,7 +17,10 @@ _STOPS = rf".!?…‼⁇⁈⁉．\u0589\u061f\u06d4\u0964\u0965\u0f0d\u104b\u136
 _CLOSERS = rf"""\])"'*_»“{_WIDE_CLOSERS}"""
 _SPACES = r"\t-\r \x85\u1680\u2000-\u2006\u2008-\u200b\u2028\u2029\u205f\u3000"  # Not no-break.
 # What a full stop follows without ending a sentence: titles, initials and a list's numbers.
-_ABBREVIATIONS = (r"\b[A-Z]", r"\b(?:Mr|Ms|Dr|St|vs)", r"\b(?:Mrs|e\.g|i\.e)", r"\n\d", r"\n\d\d")
+_ABBREVIATIONS = (
+    *(r"\b[A-Z]", r"\b(?:Mr|Ms|Dr|St|vs)", r"\b(?:Mrs|e\.g|i\.e)"),
+    *(start + digits for start in (r"(?<![^\n])", "[ #] ") for digits in (r"\d", r"\d\d")),
+)
 
 
 def _unabbreviated(then: str = "") -> str:
@@ -30,24 +33,41 @@ _STOP_BEFORE_NEWLINE = "|".join(
     for rest in (rf"[{_CLOSERS} \r]{{{width}}}\n" for width in range(4))
 )
 _SENTENCE_AND_LINE = rf"\n(?<=[{_STOPS}{_CLOSERS} \r]\n)(?:{_STOP_BEFORE_NEWLINE})"
-_SENTENCE = (
-    rf"[{_STOPS}](?:(?=[{_CLOSERS}{_SPACES}]){_unabbreviated()}[{_CLOSERS}]{{0,3}}[{_SPACES}]"
+_AFTER_STOP = (
+    rf"(?:(?=[{_CLOSERS}{_SPACES}]){_unabbreviated()}[{_CLOSERS}]{{0,3}}[{_SPACES}]"
     rf"|(?<=[{_WIDE_STOPS}])[{_WIDE_CLOSERS}]{{0,3}}(?![{_WIDE_STOPS}{_WIDE_CLOSERS}]))"
 )
+# In code and in rows of data, `ok ? a : b` and `Inc. of` are worse places than a line's end.
+_SENTENCE = rf"[{_STOPS}](?<! .){_AFTER_STOP}(?![a-z])"
+_ANY_STOP = rf"[{_STOPS}]{_AFTER_STOP}"
 _LINE = r"\n"
 _WORD = rf"[{_SPACES}{_WIDE_PAUSES}\u0f0b\u1361]"  # Tibetan and Ethiopic mark their words' ends.
 # Thai and its neighbours, kana, ideographs and emoji, whose words only a dictionary could find.
-# Thai and Lao vowels that are written before their consonant are left out.
+# No cut follows a vowel that is written before its consonant, or precedes a mark or a small kana.
+_NO_START = (
+    r"\u0e30-\u0e3a\u0e45-\u0e4e\u0eb0-\u0ebc\u0ec8-\u0ecdぁぃぅぇぉっゃゅょァィゥェォッャュョー々"
+)
 _UNSPACED = (
     r"[\u0e01-\u0e3f\u0e45-\u0ebf\u0ec5-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff"
-    rf"\U0001f300-\U0001faff\U00020000-\U0003ffff](?![{_STOPS}{_WIDE_CLOSERS}{_WIDE_PAUSES}])"
+    r"\U0001f300-\U0001faff\U00020000-\U0003ffff]"
+    rf"(?![{_NO_START}{_STOPS}{_WIDE_CLOSERS}{_WIDE_PAUSES}])"
 )
 _PUNCTUATION = r"[-!&),./:;=>?\]_|}–—]"
 
-_LEVELS = (_PARAGRAPH, _SENTENCE_AND_LINE, _SENTENCE, _LINE, _WORD, _UNSPACED, _PUNCTUATION)
-_SENTENCE_START = f"(?:{_PARAGRAPH}|{_SENTENCE})(?=.)"
+_LEVELS = (
+    _PARAGRAPH,
+    _SENTENCE_AND_LINE,
+    _SENTENCE,
+    _LINE,
+    _ANY_STOP,
+    _WORD,
+    _UNSPACED,
+    _PUNCTUATION,
+)
+_SENTENCE_START = f"(?:{_PARAGRAPH}|{_ANY_STOP})(?=.)"
 _WORD_START = f"{_WORD}|{_UNSPACED}"
 
+_HEADING = re.compile(r"#{1,6} .*+\s*+")
 _BLANK = re.compile(r"\s*")
 
 # As far as a pattern needs to see to either side, in ordinary text.
@@ -73,14 +93,15 @@ def last(text: str, start: int, end: int, best: int = 0) -> tuple[int, int]:
     Blank space stays with the text before it, as far as `end` allows.
 
     >>> last("One. Two three", 0, 10), last("One two three", 0, 7)
-    ((5, 2), (7, 4))
+    ((5, 2), (7, 5))
     """
     if text[start].isspace():
         start = _past_blank(text, start, end)
     reach = _past_blank(text, end, end + _CONTEXT) if text[end].isspace() else end
     for level, pattern in _last_matchers(best):
         if found := pattern.match(text, start, reach + 1):
-            return min(found.end(), end), level
+            at = _above_headings(text, start, found.end()) if level == 0 else found.end()
+            return min(at, end), level
     return end, len(_LEVELS)
 
 
@@ -94,6 +115,15 @@ def first(text: str, start: int, end: int) -> int:
             if found.end() >= start:
                 return _past_blank(text, min(found.end(), end), end)
     return start
+
+
+def _above_headings(text: str, start: int, at: int) -> int:
+    """Moves a paragraph's end to before any Markdown headings, which belong with what follows."""
+    while (line := text.rfind("\n#", start, at) + 1) and _HEADING.fullmatch(text, line, at):
+        if not text.endswith(("\n\n", "\n\r\n"), start, line):
+            break
+        at = line
+    return at
 
 
 def _past_blank(text: str, start: int, limit: int) -> int:
