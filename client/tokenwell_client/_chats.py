@@ -16,7 +16,7 @@ Messages: TypeAlias = Iterable[Any]
 Tools: TypeAlias = Iterable[Any] | None
 ToolChoice: TypeAlias = str | Mapping[str, Any] | None
 Chat: TypeAlias = Messages | Mapping[str, Any]
-"""A list of messages, or a request's body with `messages`, `tools` and `tool_choice`."""
+"""A list of messages, or a request's whole body."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,17 @@ def count_chat(
     *,
     tools: Tools = None,
     tool_choice: ToolChoice = None,
+    response_format: Mapping[str, Any] | None = None,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Plan[ChatCount]:
     """The prompt tokens of an OpenAI-style request, and whether that figure is exact."""
-    body = {"messages": messages, "tools": tools, "tool_choice": tool_choice}
+    body = {
+        "messages": messages,
+        "tools": tools,
+        "tool_choice": tool_choice,
+        "response_format": response_format,
+    }
     [count] = yield from count_chat_batch([body], model, fingerprint=fingerprint, timeout=timeout)
     return count
 
@@ -79,6 +85,7 @@ def fit_chat(
     *,
     tools: Tools = None,
     tool_choice: ToolChoice = None,
+    response_format: Mapping[str, Any] | None = None,
     reserve: int = 0,
     drop_steps: bool = False,
     truncate: bool = False,
@@ -93,7 +100,14 @@ def fit_chat(
     turn's earlier tool calls go, and `truncate` cuts its longest text by `keep` and `marker`.
     """
     [fitted] = yield from fit_chat_batch(
-        [{"messages": messages, "tools": tools, "tool_choice": tool_choice}],
+        [
+            {
+                "messages": messages,
+                "tools": tools,
+                "tool_choice": tool_choice,
+                "response_format": response_format,
+            }
+        ],
         max_tokens,
         model,
         reserve=reserve,
@@ -150,13 +164,17 @@ def _bodies(chats: Iterable[Chat]) -> Iterator[dict[str, Any]]:
 
 
 def _chat(body: dict[str, Any], index: int) -> pb.Chat:
-    tools, choice = body.get("tools"), body.get("tool_choice")
+    """Older requests call tools functions."""
+    tools = body.get("tools") or body.get("functions")
+    choice = body.get("tool_choice") or body.get("function_call")
+    given = {
+        "tools_json": tools,
+        "tool_choice": choice,
+        "response_format_json": body.get("response_format"),
+    }
     try:
-        return pb.Chat(
-            messages_json=_json(body.get("messages")),
-            tools_json="" if tools is None else _json(tools),
-            tool_choice="" if choice is None else _json(choice),
-        )
+        fields = {field: _json(value) for field, value in given.items() if value}
+        return pb.Chat(messages_json=_json(body.get("messages")), **fields)
     except (RecursionError, TypeError, ValueError) as error:
         message = f"chats[{index}]: it cannot be written as JSON: {error}."
         raise InvalidInputError(message).at("chats", index) from None

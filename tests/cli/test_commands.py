@@ -106,4 +106,5 @@ def test_chunk_pipes_into_count(run, tmp_path):
     assert (chunks[-1]["path"], chunks[-1]["end"]) == ("story", len(text))
     counted = json.loads(run("count", "--field=text", "-n", "200", "--json", stdin=lines).stdout)
     assert counted["total_tokens"] == sum(chunk["token_count"] for chunk in chunks)
+    assert '"猫\\u2028\\u009b"}\n'.encode() in run("chunk", "-n", "20", "-t", "猫\u2028\x9b").stdout
     assert b"takes 3 tokens" in run("chunk", "-n", "2", "--text", "🦉", code=1).stderr

@@ -72,6 +72,10 @@ def test_chats(run):
 
 def test_a_folder_of_texts(run, tmp_path):
     files = {"b/c.txt": b"one two", "a.jsonl": b"{}", "d.png": b"\x89PNG\0", ".git/e": b"x"}
+    files |= {
+        "e.pdf": b"%PDF-1.4\n%\xe2\xe3",
+        "f.bin": "".join(map(chr, range(99))).encode("utf-16-le"),
+    }
     for name, data in files.items():
         (tmp_path / "in" / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / "in" / name).write_bytes(data)
@@ -82,7 +86,7 @@ def test_a_folder_of_texts(run, tmp_path):
         done.stdout
         == b"2 in/a.jsonl\n7 in/b/c.txt\n9 total\nin/b/c.txt: 7 tokens in bytes, 2 over\n"
     )
-    assert b"skipped what is not text: in/d.png" in done.stderr
+    assert b"skipped what is not text: in/d.png and 2 more" in done.stderr
     assert b"in/a.jsonl was counted whole" in done.stderr
 
 

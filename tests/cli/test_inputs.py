@@ -41,6 +41,7 @@ def test_only_three_line_ends_end_a_line():
     ("data", "message"),
     [
         (b"line\n" * 100_000 + b"caf\xe9\n", "line 100001 is not valid UTF-8"),
+        (b"a\rb\rcaf\xe9\r", "line 3 is not valid UTF-8"),
         ("a\n🦉".encode()[:-1], "line 2 is not valid UTF-8"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-9], "gzip data is cut short"),
         (b"PK\x03\x04\xff", "workbook"),

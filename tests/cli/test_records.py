@@ -20,7 +20,7 @@ def table(text, *columns, quotes=True):
 
 
 def jsonl(text, *fields):
-    return list(json_lines.read(lines([text]), fields))
+    return list(json_lines.read(lines([text]), fields, chats=False))
 
 
 def texts(records):
@@ -40,6 +40,9 @@ def texts(records):
         'Prompts, as of March\n\nid;text\n1;a, b\n2;"c\nd"\n',
         'Prompts,\n,\nid,text\n1,"a, b"\n2,"c\nd"\n',
         'Text\n\nid;text\n1;a, b\n2;"c\nd"\n',
+        'Text\nExported today\n\nid,text\n1,"a, b"\n2,"c\nd"\n',
+        'Report, March\n\nid,text\n1,"a, b"\n2,"c\nd"\n',
+        'Exported,today,\nid,text,tag\n1,"a, b",\n2,"c\nd",\n',
         'ID," Text "\n1,"a, b"\n2,"c\nd"\n',
         'Text,text\n1,"a, b"\n2,"c\nd"\n',
         'id, text\n1, "a, b"\n2, "c\nd"\n',
@@ -72,6 +75,11 @@ def test_a_record_has_the_line_that_it_starts_on():
     assert [(r.line, r.texts) for r in records] == [(4, ["x\r\ny", "1"]), (7, ["", "2"])]
 
 
+def test_a_text_that_holds_the_columns_name_is_not_a_header():
+    assert texts(table("text\na, text, b\ntext\n")) == ["a, text, b", "text"]
+    assert texts(table(",text\n0,text\n1,b\n")) == ["text", "b"]
+
+
 def test_a_cell_can_be_long_and_quotes_can_be_text():
     assert texts(table(f"text\n{'a' * 200_000}")) == ["a" * 200_000]
     assert texts(table('id\ttext\n1\t"No," he said', quotes=False)) == ['"No," he said']
@@ -84,7 +92,13 @@ def test_a_cell_can_be_long_and_quotes_can_be_text():
         ("Title\nid;body\n1;a\n", "line 2: the header has no column 'text', only 'id', 'body'"),
         ("id,kind,body\n1,text,a\n2,text,b\n", "line 1: the header has no column 'text'"),
         ("text,text\na,b\n", "line 1: 'text' could be"),
-        ("id,text\n1,a\n2,b, c\n", "line 3: it has 3 cells, and the header has 2"),
+        ("id,text\n1,a\n2,b, c\n", "line 3: it has 3 cells, and the header names 2"),
+        ("id,text,tag\n1,a, b,\n", "line 2: it has 4 cells"),
+        ("id,text,\n1,a, b\n", "line 2: it has 3 cells"),
+        ("id\tbody\n1\tA title, text, and more\n2\ta, b, c\n", "line 1: the header has no"),
+        ('id,body\n1,"Type:\ntext\nand go"\n', "line 1: the header has no"),
+        ("Report, March\nid,text\n1,a\n", "If line 2 is the header, remove the title"),
+        ("id,text\n1,a\ntext,id\nb,2\n", "line 3: .* in another order"),
         ("text,id\na\nb,1\n", "line 2: it has 1 cell"),
         ('id,text\n1,a\n2,"b\n3,c\n', "line 3: a quote opens a cell and does not close it"),
         ('id\ttext\n1\t"No," he said\n', "line 2: .*--no-quotes"),
@@ -119,7 +133,9 @@ def test_paths_and_several_fields():
 )
 def test_the_shapes_of_a_chat(line, fields, tools):
     [record] = jsonl(json.dumps(line), *fields)
-    assert record.chats == [{"messages": [user()], "tools": tools, "tool_choice": None}]
+    assert record.chats == [
+        {"messages": [user()], "tools": tools, "tool_choice": None, "response_format": None}
+    ]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +144,7 @@ def test_the_shapes_of_a_chat(line, fields, tools):
         ('{"text": "a"}\n{"text": "b', "line 2: it is not JSON: Unterminated string"),
         ('{"id": 1, "body": "a"}', "line 1: it has no field 'text', only 'id', 'body'"),
         ('{"text": 7}', "line 1: 'text' is a number"),
-        ('[\n  {"text": "a"}\n]', "line 1: this is one JSON document"),
+        ('[\n  {"text": "a"}\n]', "line 1: this JSON spans lines"),
         ('[{"text": "a"}]', "line 1: a list has no field 'text'. Put one object on each line"),
         ("[" * 100_000, "line 1: it is nested too deep"),
     ],

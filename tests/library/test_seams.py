@@ -30,3 +30,10 @@ def test_little_is_held_back():
     text = reference.text("the-verdict") + "今日は晴れです。" * 1000
     blocks = (text[at : at + 100] for at in range(0, len(text), 100))
     assert max(map(len, seams.regroup(blocks, ["<|endoftext|>"]))) < 130
+
+
+def test_what_is_taken_for_a_letter_is_one_in_every_split(load):
+    letters = [chr(code) for code in range(0xD800) if seams.first(f"{chr(code)}!", 0, 2)]
+    text = "".join(f"{letter}!" for letter in letters)
+    for model in reference.ONE_FOR_EACH_SPLIT:
+        assert not [piece for piece in load(model).split(text) if "!" in piece[1:]]

@@ -56,6 +56,13 @@ def test_the_counts_that_the_api_reported(client):
         assert count.exact == ("tools" not in row)
 
 
+def test_a_whole_request_body(client, tok):
+    reply = {"type": "json_schema", "json_schema": {"name": "answer"}}
+    body = {"messages": CHAT, "functions": TOOLS, "function_call": "none", "response_format": reply}
+    expected = tok.count_chat(CHAT, TOOLS, "none", response_format=reply)
+    same(client.count_chat_batch([{**body, "seed": 1}], "gpt-4o"), [expected])
+
+
 def test_fit_chat_gives_back_the_callers_own_messages(client, tok):
     chat = [SimpleNamespace(model_dump=lambda exclude_none: system()), *CHAT[1:]]
     options = {"tools": TOOLS, "tool_choice": "none", "reserve": 50, "truncate": True}
@@ -136,6 +143,8 @@ def test_limits(client):
         client.chunk("a " * 300_000, 1000, "bytes", overlap=999)
     with pytest.raises(errors.LimitError, match="100,001 messages"):
         client.count_chat([user("")] * 100_001)
+    with pytest.raises(errors.LimitError, match="2,000,000 lists and objects"):
+        client.count_chat([], tools=[()] * 2_000_000)
     assert client.get_server_info().limits.max_chunks == 1_000_000
 
 

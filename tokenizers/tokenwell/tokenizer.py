@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tokenwell import budget, chat, engines, specials
 from tokenwell.batch import EncodedBatch
 from tokenwell.budget import Chunk, Keep, Ruler, Truncation
-from tokenwell.chat import ChatCount, FittedChat, Messages, ToolChoice, Tools
+from tokenwell.chat import ChatCount, FittedChat, Messages, ResponseFormat, ToolChoice, Tools
 from tokenwell.errors import (
     InvalidInputError,
     LimitError,
@@ -218,10 +218,16 @@ class Tokenizer:
         return budget.chunk(ruler, text, max_tokens, overlap, unit)
 
     def count_chat(
-        self, messages: Messages, tools: Tools = None, tool_choice: ToolChoice = None
+        self,
+        messages: Messages,
+        tools: Tools = None,
+        tool_choice: ToolChoice = None,
+        *,
+        response_format: ResponseFormat = None,
     ) -> ChatCount:
         """The prompt tokens of an OpenAI-style request, and whether that figure is exact."""
-        return chat.format_of(self, self.alias).count(chat.read(messages, tools, tool_choice))
+        request = chat.read(messages, tools, tool_choice, response_format)
+        return chat.format_of(self, self.alias).count(request)
 
     def fit_chat(
         self,
@@ -230,6 +236,7 @@ class Tokenizer:
         tools: Tools = None,
         tool_choice: ToolChoice = None,
         *,
+        response_format: ResponseFormat = None,
         reserve: int = 0,
         drop_steps: bool = False,
         truncate: bool = False,
@@ -242,9 +249,8 @@ class Tokenizer:
         turn's earlier tool calls go, and `truncate` cuts its longest text by `keep` and `marker`.
         """
         fitting = chat.Fitting(max_tokens, reserve, drop_steps, truncate, keep, marker)
-        return chat.fit(
-            chat.format_of(self, self.alias), chat.read(messages, tools, tool_choice), fitting
-        )
+        request = chat.read(messages, tools, tool_choice, response_format)
+        return chat.fit(chat.format_of(self, self.alias), request, fitting)
 
     def decode(self, ids: Iterable[int], errors: Errors = "replace") -> str:
         """Ids can stop inside a character. That gives U+FFFD, or an error if `errors="strict"`."""

@@ -1015,22 +1015,26 @@ class Chat(_message.Message):
     MESSAGES_JSON_FIELD_NUMBER: _builtins.int
     TOOLS_JSON_FIELD_NUMBER: _builtins.int
     TOOL_CHOICE_FIELD_NUMBER: _builtins.int
+    RESPONSE_FORMAT_JSON_FIELD_NUMBER: _builtins.int
     messages_json: _builtins.str
     """A list of messages, such as `[{"role": "user", "content": "Hello"}]`."""
     tools_json: _builtins.str
     """A list of tools, or empty."""
     tool_choice: _builtins.str
     """`auto`, `none`, `required`, a JSON object that names a tool, or empty."""
+    response_format_json: _builtins.str
+    """An object such as `{"type": "json_schema", "json_schema": {...}}`, or empty."""
     def __init__(
         self,
         *,
         messages_json: _builtins.str = ...,
         tools_json: _builtins.str = ...,
         tool_choice: _builtins.str = ...,
+        response_format_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages_json", b"messages_json", "tool_choice", b"tool_choice", "tools_json", b"tools_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages_json", b"messages_json", "response_format_json", b"response_format_json", "tool_choice", b"tool_choice", "tools_json", b"tools_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1119,7 +1123,7 @@ class ChatCount(_message.Message):
     tool_tokens: _builtins.int
     """The tools and the tool choice."""
     reply_tokens: _builtins.int
-    """What opens the reply."""
+    """What opens the reply, and the schema that it must follow."""
     exact: _builtins.bool
     """Whether this is what the maker's API reports. If not, it is an estimate."""
     @_builtins.property
@@ -1128,8 +1132,8 @@ class ChatCount(_message.Message):
 
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Why it is an estimate: `content_parts`, `image`, `other_fields`, `tool_calls`, `tools` or
-        `unconfirmed_model`. Later releases may add more.
+        """Why it is an estimate: `content_parts`, `image`, `other_fields`, `response_format`,
+        `tool_calls`, `tools` or `unconfirmed_model`. Later releases may add more.
         """
 
     def __init__(

@@ -1,6 +1,5 @@
 """`tokenwell truncate` and `chunk`."""
 
-import json
 from enum import StrEnum
 from functools import partial
 from typing import Annotated, cast
@@ -12,7 +11,7 @@ from tokenwell.specials import Special
 from tokenwell_server.cli import options
 from tokenwell_server.cli.backend import open_tokenizers
 from tokenwell_server.cli.inputs import file_or_text, sources
-from tokenwell_server.cli.output import failing_on, write
+from tokenwell_server.cli.output import failing_on, write, write_json
 
 
 class End(StrEnum):
@@ -53,7 +52,7 @@ def truncate(
             special=cast(Special, special.value),
         )
     if as_json:
-        print(json.dumps({"text": kept.text, "token_count": kept.token_count, "cut": kept.cut}))
+        write_json({"text": kept.text, "token_count": kept.token_count, "cut": kept.cut})
     else:
         write(kept.text.encode())
 
@@ -91,4 +90,4 @@ def chunk(
                 )
             for index, part in enumerate(chunks):
                 place = {"path": name, "index": index, "start": part.start, "end": part.end}
-                print(json.dumps({**place, "token_count": part.token_count, "text": part.text}))
+                write_json({**place, "token_count": part.token_count, "text": part.text})

@@ -89,24 +89,25 @@ def blocks(
     try:
         head = next(data, b"")
         mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+        if refuse_binary and not mark and _looks_binary(head):
+            raise BinaryFileError("it is not text.")
         if not mark and _looks_like_utf16(head):
             raise InvalidInputError(
                 "it looks like UTF-16 with no byte order mark, or is not text. Convert it to UTF-8."
             )
-        if refuse_binary and not mark and b"\0" in head:
-            raise BinaryFileError("it is not text.")
         encoding = _MARKS.get(mark, "UTF-8")
         decoder = codecs.getincrementaldecoder(encoding)()
         for block in chain([head[len(mark) :]], data):
             text = decoder.decode(block)
-            line += text.count("\n")
+            line += _line_ends(text)
             yield text
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         for signature, format in _OTHER_FORMATS.items():
             if head.startswith(signature):
-                raise InvalidInputError(f"it is {format}.") from None
-        line += error.object[: error.start].decode(encoding).count("\n")
+                kind = BinaryFileError if refuse_binary else InvalidInputError
+                raise kind(f"it is {format}.") from None
+        line += _line_ends(error.object[: error.start].decode(encoding))
         raise InvalidInputError(
             f"line {line} is not valid {encoding}. Convert the file to UTF-8, with iconv for one."
         ) from None
@@ -171,6 +172,16 @@ class _Resumed(io.RawIOBase):
         view[: len(data)] = data
         self._advance(len(data))
         return len(data)
+
+
+def _line_ends(text: str) -> int:
+    return text.count("\n") or text.count("\r")
+
+
+def _looks_binary(data: bytes) -> bool:
+    """It has zeros, and is not English in UTF-16, which has no other control bytes."""
+    has_controls = any(byte in data for byte in range(1, 9))
+    return b"\0" in data and (has_controls or not _looks_like_utf16(data))
 
 
 def _looks_like_utf16(data: bytes) -> bool:

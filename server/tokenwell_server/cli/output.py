@@ -1,5 +1,6 @@
 """What commands print. Words for a person go to stderr, so that stdout holds only results."""
 
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -25,6 +26,14 @@ def write(data: bytes) -> None:
     """A pipe gets the text exactly. A terminal gets its prompt back on a new line."""
     sys.stdout.buffer.write(data + b"\n" * (sys.stdout.isatty() and not data.endswith(b"\n")))
     sys.stdout.buffer.flush()
+
+
+def write_json(value: object) -> None:
+    """One line of UTF-8. What is not printable is escaped, so it cannot act on a terminal."""
+    text = json.dumps(value, ensure_ascii=False)
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
+    write(f"{text}\n".encode())
 
 
 def note(message: str) -> None:

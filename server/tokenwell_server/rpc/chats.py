@@ -1,5 +1,7 @@
 """CountChat and FitChat."""
 
+from typing import Any
+
 from tokenwell import ChatCount, LimitError, chat
 from tokenwell.chat.messages import json_text, parse_json
 from tokenwell.errors import blame
@@ -7,6 +9,9 @@ from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server.rpc import messages
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.settings import Limits
+
+# Parsed, `[],` takes 30 times its size. Brackets inside strings count too, which keeps this quick.
+_MAX_BRACKETS = 2_000_000
 
 
 def count(
@@ -49,17 +54,29 @@ def fit(
 
 
 def _read(item: pb.Chat, limits: Limits) -> chat.Chat:
-    listed = parse_json(item.messages_json, "messages_json")
+    listed = _parse(item.messages_json, "messages_json")
     if isinstance(listed, list) and len(listed) > limits.max_batch_items:
         raise LimitError(
             f"the chat has {len(listed):,} messages; the limit is {limits.max_batch_items:,}. "
             "Drop the oldest."
         )
-    tools = parse_json(item.tools_json, "tools_json") if item.tools_json else None
     choice = item.tool_choice
-    if choice and not choice.isalpha():
-        return chat.read(listed, tools, parse_json(choice, "tool_choice"))
-    return chat.read(listed, tools, choice or None)
+    return chat.read(
+        listed,
+        _optional(item.tools_json, "tools_json"),
+        choice if choice.isalpha() else _optional(choice, "tool_choice"),
+        _optional(item.response_format_json, "response_format_json"),
+    )
+
+
+def _optional(json: str, field: str) -> Any:
+    return _parse(json, field) if json else None
+
+
+def _parse(json: str, field: str) -> Any:
+    if len(json) > _MAX_BRACKETS and json.count("[") + json.count("{") > _MAX_BRACKETS:
+        raise LimitError(f"{field} has over {_MAX_BRACKETS:,} lists and objects. Send less.")
+    return parse_json(json, field)
 
 
 def _chat_count(counted: ChatCount) -> pb.ChatCount:

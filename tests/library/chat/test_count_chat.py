@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import pickle
 from contextlib import suppress
 from types import SimpleNamespace
@@ -47,9 +48,8 @@ def test_control_tokens_in_a_message_stay_text(load):
 
 
 def test_only_a_confirmed_model_is_exact(load):
-    for name in "openai/gpt-4o", "gpt-4o-mini":
-        assert pickle.loads(pickle.dumps(load(name))).count_chat([user()]).exact
-    for name in "gpt-5", "gpt2":
+    assert pickle.loads(pickle.dumps(load("openai/gpt-4"))).count_chat([user()]).exact
+    for name in "o200k_base", "gpt2":
         assert load(name).count_chat([user()]).reasons == ["unconfirmed_model"]
 
 
@@ -131,6 +131,7 @@ def written(schema, **root):
         ({"$ref": "#"}, '{"$ref": "#"}'),
         ({"$ref": "https://example.org/s"}, '{"$ref": "https://example.org/s"}'),
         ({"type": "integer", "default": 7}, 'number {"default": 7}'),
+        ({"allOf": [{"$ref": "#/$defs/Size"}]}, '{"allOf": [{"$ref": "#/$defs/Size"}]} "s" | "m"'),
         ({"oneOf": [{"type": "string"}]}, '{"oneOf": [{"type": "string"}]}'),
     ],
 )
@@ -143,10 +144,28 @@ def test_schemas_that_grow_without_bound_are_refused():
     with pytest.raises(tokenwell.LimitError, match=r"each \$ref"):
         written({"$ref": "#/$defs/0"}, **{"$defs": doubling})
     deep = {}
-    for _ in range(60):
+    for _ in range(110):
         deep = {"type": "array", "items": deep}
-    with pytest.raises(tokenwell.LimitError, match="nested over 50"):
+    with pytest.raises(tokenwell.LimitError, match="nested over 100"):
         written(deep)
+
+
+def test_each_recursive_schema_is_written_out_once():
+    any_node = {"anyOf": [{"$ref": f"#/$defs/{n}"} for n in range(12)]}
+    nodes = {
+        f"{n}": {"properties": {f"args{n}_": {"type": "array", "items": any_node}}}
+        for n in range(12)
+    }
+    text = written(json.loads(json.dumps(any_node)), **{"$defs": json.loads(json.dumps(nodes))})
+    assert [text.count(f"args{n}_") for n in range(12)] == [1] * 12
+
+
+def test_a_schema_counts_wherever_it_stands(load):
+    tok, schema = load("gpt-4o"), {"description": "word " * 100}
+    assert tok.count_chat([], [{"name": "f", "input_schema": schema}]).tool_tokens > 100
+    count = tok.count_chat([], response_format={"type": "json_schema", "json_schema": schema})
+    assert (count.reply_tokens > 100, count.reasons) == (True, ["response_format"])
+    assert tok.count_chat([], response_format={"type": "json_object"}).exact
 
 
 def test_a_required_tool_costs_as_much_as_a_named_one(load):

@@ -71,7 +71,7 @@ def test_whole_turns_go_oldest_first_and_no_more_than_needed(tok):
 def test_an_agents_earlier_steps_go_only_where_allowed(tok):
     messages = [user(), calls("a", "b"), result("a"), result("b"), calls("c"), result("c")]
     assert fit_to(tok, messages, [0, 2, 3, 4, 5], drop_steps=True).removed == [1, 2, 3]
-    with pytest.raises(tokenwell.OverBudgetError):
+    with pytest.raises(tokenwell.OverBudgetError, match="set drop_steps"):
         fit_to(tok, messages, [0, 4, 5])
     with pytest.raises(tokenwell.OverBudgetError):
         fit_to(tok, messages, [0], drop_steps=True)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tokenwell.chat.fit import FittedChat, Fitting, fit
 from tokenwell.chat.format import ChatCount, ChatFormat
-from tokenwell.chat.messages import Chat, Messages, ToolChoice, Tools, read
+from tokenwell.chat.messages import Chat, Messages, ResponseFormat, ToolChoice, Tools, read
 from tokenwell.chat.openai import OpenAIFormat
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ __all__ = [
     "FittedChat",
     "Fitting",
     "Messages",
+    "ResponseFormat",
     "ToolChoice",
     "Tools",
     "fit",

@@ -61,8 +61,7 @@ def fit(format: ChatFormat, chat: Chat, fitting: Fitting) -> FittedChat:
     truncated = None
     if count.token_count > fitting.room:
         if not fitting.truncate:
-            remedy = "Raise max_tokens, or set truncate to cut the longest message."
-            raise _cannot_fit(count.token_count, fitting, remedy)
+            raise _cannot_fit(chat, count.token_count, fitting)
         truncated, count = _truncate_longest(format, chat, kept, count, fitting)
     return FittedChat(
         **vars(count),
@@ -125,9 +124,8 @@ def _truncate_longest(
         if not message.is_system
         for place, text in enumerate(message.texts)
     ]
-    remedy = "No one message has that much to cut, so raise max_tokens."
     if not texts:
-        raise _cannot_fit(count.token_count, fitting, remedy)
+        raise _cannot_fit(chat, count.token_count, fitting)
     sizes = tokenizer.count_batch(text for _, _, text in texts)
     size = max(sizes)
     index, place, text = texts[sizes.index(size)]
@@ -137,17 +135,24 @@ def _truncate_longest(
     while (excess := count.token_count - fitting.room) > 0:
         cut = tokenizer.truncate(text, max(size - excess, marker_size), fitting.keep, marker=marker)
         if cut.text == marker or size - excess < marker_size:
-            raise _cannot_fit(uncut, fitting, remedy)
+            raise _cannot_fit(chat, uncut, fitting)
         kept[index], size = message.with_text(place, cut.text), cut.token_count
         count = format.count(replace(chat, messages=list(kept.values())))
     return index, count
 
 
-def _cannot_fit(tokens: int, fitting: Fitting, remedy: str) -> OverBudgetError:
+def _cannot_fit(chat: Chat, tokens: int, fitting: Fitting) -> OverBudgetError:
+    remedy = "Raise max_tokens"
+    if _expendable(chat.messages, True) != _expendable(chat.messages, fitting.drop_steps):
+        remedy += ", or set drop_steps to drop the last turn's earlier steps"
+    if fitting.truncate:
+        remedy = f"No one message has that much to cut. {remedy}"
+    else:
+        remedy += ", or set truncate to cut the longest message"
     excess = tokens - fitting.room
     reserve = f" less the reserve of {fitting.reserve:,}" if fitting.reserve else ""
     return OverBudgetError(
         f"what must stay (system messages, tools and the last user turn) takes {tokens:,} tokens, "
-        f"which is {excess:,} over the limit of {fitting.max_tokens:,}{reserve}. {remedy}",
+        f"which is {excess:,} over the limit of {fitting.max_tokens:,}{reserve}. {remedy}.",
         excess,
     )

@@ -9,7 +9,13 @@ if TYPE_CHECKING:
     from tokenwell.tokenizer import Tokenizer
 
 Reason: TypeAlias = Literal[
-    "content_parts", "image", "other_fields", "tool_calls", "tools", "unconfirmed_model"
+    "content_parts",
+    "image",
+    "other_fields",
+    "response_format",
+    "tool_calls",
+    "tools",
+    "unconfirmed_model",
 ]
 """Why a count is an estimate. `docs/budgeting.md` explains each."""
 
@@ -26,7 +32,7 @@ class ChatCount:
     """The tools and the tool choice."""
 
     reply_tokens: int
-    """What opens the reply."""
+    """What opens the reply, and the schema that it must follow."""
 
     reasons: list[Reason]
     """Why it is an estimate, in alphabetical order."""

@@ -11,6 +11,7 @@ Messages: TypeAlias = Iterable[Any]
 """Dicts as OpenAI's API takes them, or its SDK's objects."""
 Tools: TypeAlias = Iterable[Any] | None
 ToolChoice: TypeAlias = str | Mapping[str, Any] | None
+ResponseFormat: TypeAlias = Mapping[str, Any] | None
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
@@ -76,9 +77,16 @@ class Chat:
     messages: list[Message]
     tools: list[Mapping[str, Any]]
     tool_choice: str | Mapping[str, Any]
+    reply_schema: str
+    """The JSON of a `response_format` that has a schema, which the model reads too."""
 
 
-def read(messages: Messages, tools: Tools = None, tool_choice: ToolChoice = None) -> Chat:
+def read(
+    messages: Messages,
+    tools: Tools = None,
+    tool_choice: ToolChoice = None,
+    response_format: ResponseFormat = None,
+) -> Chat:
     """A field that is null or empty counts as absent, as in what OpenAI's SDK dumps."""
     found: list[Message] = []
     listed = _list(messages, "messages")
@@ -97,7 +105,9 @@ def read(messages: Messages, tools: Tools = None, tool_choice: ToolChoice = None
         tool_choice = _object(tool_choice, "tool_choice")
     listed = [] if tools is None else _list(tools, "tools")
     tools = [_object(tool, f"tools[{index}]") for index, tool in enumerate(listed)]
-    return Chat(found, tools, tool_choice or "auto")
+    schema = _object(response_format or {}, "response_format").get("json_schema")
+    reply_schema = json_text(schema, "response_format") if schema else ""
+    return Chat(found, tools, tool_choice or "auto", reply_schema)
 
 
 def parse_json(text: str | bytes, what: str) -> Any:

@@ -27,8 +27,9 @@ _TOOLS_IN_A_SYSTEM_MESSAGE = 5
 _CHOICE_OF_NONE = 1
 _CHOICE_BY_NAME = 7
 
-# An allowance, meant to be high: for a call's recipient, and its name again above the result.
+# Allowances, meant to be high. A call has a recipient, and its name stands above its result too.
 _PER_CALL = 12
+_REPLY_SCHEMA = 12
 
 
 class OpenAIFormat:
@@ -42,14 +43,17 @@ class OpenAIFormat:
             reasons.add("unconfirmed_model")
         if chat.tools:
             reasons.add("tools")
+        if chat.reply_schema:
+            reasons.add("response_format")
 
         # Tools go at the end of the first system message, on a new line, or in one of their own.
         host = next((m for m in chat.messages if m.is_system), None) if chat.tools else None
         costs = [self._cost(message, message is host, reasons) for message in chat.messages]
         costs.append(_cost_of_tools(chat, hosted=host is not None))
+        costs.append(([chat.reply_schema], _REPLY + _REPLY_SCHEMA * bool(chat.reply_schema)))
         counts = iter(self.tokenizer.count_batch([text for texts, _ in costs for text in texts]))
-        *shares, tools = [fixed + sum(islice(counts, len(texts))) for texts, fixed in costs]
-        return ChatCount(sum(shares) + tools + _REPLY, shares, tools, _REPLY, sorted(reasons))
+        *shares, tools, reply = [fixed + sum(islice(counts, len(texts))) for texts, fixed in costs]
+        return ChatCount(sum(shares) + tools + reply, shares, tools, reply, sorted(reasons))
 
     def _cost(
         self, message: Message, hosts_tools: bool, reasons: set[Reason]

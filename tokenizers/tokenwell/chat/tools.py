@@ -4,13 +4,13 @@ Recorded counts cover plain types, enums, arrays, objects and descriptions. What
 says is written as its JSON, so that the count errs high.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from tokenwell.chat.messages import json_text, string
 from tokenwell.errors import LimitError
 
-MAX_DEPTH = 50
+MAX_DEPTH = 100
 MAX_CHARACTERS = 4_000_000
 # A `$ref` is written out at each use, so a few of them can stand for a great deal.
 MAX_GROWTH = 100
@@ -18,6 +18,7 @@ MAX_GROWTH = 100
 _SIMPLE_TYPES = {name: name for name in ("string", "number", "boolean", "null")}
 _SIMPLE_TYPES["integer"] = "number"
 _UNWRITTEN = frozenset(("description", "$schema", "$defs", "definitions"))
+_FUNCTION_KEYS = ("type", "function", "name", "description", "parameters", "strict")
 
 
 def tool_name(tool: Mapping[str, Any]) -> str:
@@ -54,8 +55,10 @@ class _Writer:
         self.parts: list[str] = []
         self._room = self._max_characters = max_characters
         self._root: object = None
-        self._open: list[object] = []
-        """The schemas that are being written, outermost first."""
+        self._open: list[int] = []
+        """The ids of the schemas that are being written, outermost first."""
+        self._recursive: set[int] = set()
+        """Those found to contain themselves. Each is written out only once in a tool."""
 
     def write(self, text: str) -> None:
         self._spend(len(text))
@@ -70,11 +73,13 @@ class _Writer:
         name = string(name, f"the name of {where}")
         self._comment(function, "")
         self._root = schema = function.get("parameters") or {}
+        self._recursive.clear()
         self.write(f"type {name} = (")
         if not _takes_nothing(schema):
             self.write("_: ")
             self._type(schema, None)
         self.write(") => any;")
+        self._rest({**tool, **function}, _FUNCTION_KEYS, "")
 
     def _type(self, schema: object, indent: str | None) -> None:
         """`indent` is that of the line being written; None for a tool's own."""
@@ -84,9 +89,16 @@ class _Writer:
         if len(self._open) == MAX_DEPTH:
             raise LimitError(f"a tool's schema is nested over {MAX_DEPTH} deep. Flatten it.")
         self._spend(len(schema))
-        self._open.append(schema)
+        self._open.append(id(schema))
         written = self._shape(schema, indent)
+        if not self._rest(schema, written, indent) and not written:
+            self.write("any")
         self._open.pop()
+
+    def _rest(
+        self, schema: Mapping[str, Any], written: Collection[str], indent: str | None
+    ) -> bool:
+        """Writes any other keywords as JSON, and then the schemas that they refer to."""
         rest = {
             key: value
             for key, value in schema.items()
@@ -96,8 +108,11 @@ class _Writer:
         }
         if rest:
             self.write(" " * bool(written) + json_text(rest, "tools"))
-        elif not written:
-            self.write("any")
+        for pointer in _pointers(rest):
+            if (target := self._follow(pointer)) is not None:
+                self.write(" ")
+                self._nested(target, indent)
+        return bool(rest)
 
     def _shape(self, schema: Mapping[str, Any], indent: str | None) -> tuple[str, ...]:
         """Writes what TypeScript can say of a schema, and gives the keywords that it used."""
@@ -151,14 +166,16 @@ class _Writer:
                 self.write(f"{indent}// {line}\n")
 
     def _follow(self, pointer: str) -> object:
-        """None for a schema that is elsewhere, absent, or being written already."""
+        """None for a schema that is elsewhere, absent, or recursive and written already."""
         self._spend(len(pointer))
         start, *keys = pointer.split("/")
         target = self._root if start == "#" else None
         for key in keys:
             key = key.replace("~1", "/").replace("~0", "~")
             target = target.get(key) if isinstance(target, Mapping) else None
-        return None if any(target is schema for schema in self._open) else target
+        if id(target) in self._open:
+            self._recursive.update(self._open[self._open.index(id(target)) :])
+        return None if id(target) in self._recursive else target
 
     def _spend(self, characters: int) -> None:
         self._room -= characters
@@ -167,6 +184,19 @@ class _Writer:
                 f"the tools come to over {self._max_characters:,} characters with each $ref "
                 "written out. Send fewer or smaller ones."
             )
+
+
+def _pointers(value: object) -> Iterator[str]:
+    """Every `$ref` in a value, at any depth."""
+    pending = [value]
+    while pending:
+        match pending.pop():
+            case Mapping() as schema:
+                if isinstance(pointer := schema.get("$ref"), str):
+                    yield pointer
+                pending += schema.values()
+            case [*items]:
+                pending += items
 
 
 def _takes_nothing(schema: object) -> bool:

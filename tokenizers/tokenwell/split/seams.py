@@ -10,7 +10,10 @@ from collections.abc import Collection, Iterable, Iterator
 
 SPLITS = ("gpt2", "cl100k", "o200k")
 
-_LETTER = r"A-Za-z\u0410-\u044f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
+_LETTER = (
+    r"A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u03a3-\u03ce\u0400-\u0481\u05d0-\u05ea\u0621-\u064a"
+    r"\u0905-\u0939\u0e01-\u0e30\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
+)
 # Never an apostrophe or a mark, which can go on a word.
 _AFTER_WORD = r"\t\n\r!-&(-/:-@\u3001\u3002\uff01\uff0c\uff1f"
 

@@ -83,6 +83,8 @@ def count(
     offline: options.Offline = False,
 ) -> None:
     """Count the tokens in files, as wc counts words."""
+    if chat and special != options.SpecialMode.TEXT:
+        raise typer.BadParameter("special-token text in a chat is always text. Drop --special.")
     reader = _reader(field or [], chat, column or [], no_quotes)
     found, named = list(find(inputs.sources(files or [], text))), bool(files)
     names = list(dict.fromkeys(model or [""]))
@@ -118,10 +120,12 @@ def _reader(fields: list[str], chat: bool, columns: list[str], no_quotes: bool) 
     """None takes each file as one text."""
     if columns and (fields or chat):
         raise typer.BadParameter("--column reads tables, and --field and --chat read JSON Lines.")
+    if no_quotes and not columns:
+        raise typer.BadParameter("--no-quotes applies to tables, so it needs --column.")
     if columns:
         return Reader(partial(tables.read, columns=columns, quotes=not no_quotes), tables.SUFFIXES)
     if fields or chat:
-        return Reader(partial(json_lines.read, fields=fields), json_lines.SUFFIXES)
+        return Reader(partial(json_lines.read, fields=fields, chats=chat), json_lines.SUFFIXES)
     return None
 
 

@@ -11,8 +11,8 @@ from tokenwell_server.cli.counting.records import Record, find, listed, on_line
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
-def read(lines: Iterable[str], fields: Sequence[str]) -> Iterator[Record]:
-    """With no `fields`, each line is a chat."""
+def read(lines: Iterable[str], fields: Sequence[str], chats: bool) -> Iterator[Record]:
+    """With `chats`, each field must be one; with no `fields`, each line."""
     for number, line in enumerate(lines, 1):
         # Files that were joined end to end can have a byte order mark on any line.
         if line := line.lstrip("\ufeff").strip():
@@ -23,6 +23,8 @@ def read(lines: Iterable[str], fields: Sequence[str]) -> Iterator[Record]:
                     record.chats.append(_chat(value))
                 for field in fields:
                     _add_field(record, value, field)
+                if chats and record.texts:
+                    raise InvalidInputError("the field is a text, not a chat. Leave out --chat.")
             except InvalidInputError as error:
                 raise on_line(number, error) from None
             yield record
@@ -30,8 +32,9 @@ def read(lines: Iterable[str], fields: Sequence[str]) -> Iterator[Record]:
 
 def _parse(line: str) -> Any:
     if line in ("[", "{", "[{"):
+        query = "." if line == "{" else "'.[]'"
         raise InvalidInputError(
-            "this is one JSON document, not one on each line. Convert it with `jq -c '.[]'`."
+            f"this JSON spans lines, and each record needs just one. Convert it with jq -c {query}"
         )
     return parse_json(line, "it")
 
@@ -42,7 +45,7 @@ def _add_field(record: Record, value: Any, field: str) -> None:
     match value:
         case str():
             record.texts.append(value)
-        case [dict(), *_]:
+        case [{"role": _}, *_]:
             record.chats.append(_body(value, holder))
         case {"messages": _}:
             record.chats.append(_chat(value))
@@ -91,4 +94,5 @@ def _body(messages: object, holder: object) -> Mapping[str, Any]:
         "messages": messages,
         "tools": beside.get("tools") or beside.get("functions") or None,
         "tool_choice": beside.get("tool_choice") or beside.get("function_call") or None,
+        "response_format": beside.get("response_format"),
     }
