@@ -44,7 +44,8 @@ def floor(text: str, at: int, origin: int) -> int:
     """`at` if it is a boundary, or else the one before."""
     if _is_plainly_a_boundary(text, at, origin):
         return at
-    return origin + before(text[origin : at + 1], at - origin + 1)
+    part, place = text[origin : at + 1], at - origin
+    return at if _after(part, place - 1, place + 1) == place else origin + before(part, place)
 
 
 def ceiling(text: str, at: int, origin: int) -> int:
