@@ -145,6 +145,8 @@ def test_limits(client):
         client.count_chat([user("")] * 100_001)
     with pytest.raises(errors.LimitError, match="2,000,000 lists and objects"):
         client.count_chat([], tools=[()] * 2_000_000)
+    with pytest.raises(errors.LimitError, match="4 billion"):
+        client.count_chat([user([{"type": "image_url", "image_url": ""}] * 90_000)], "gpt-4o-mini")
     assert client.get_server_info().limits.max_chunks == 1_000_000
 
 

@@ -80,6 +80,8 @@ def _parse(json: str, field: str) -> Any:
 
 
 def _chat_count(counted: ChatCount) -> pb.ChatCount:
+    if counted.token_count >= 2**32:  # Only images can cost so much more than their bytes.
+        raise LimitError(f"the chat has {counted.token_count:,} tokens; the limit is 4 billion.")
     return pb.ChatCount(
         token_count=counted.token_count,
         message_tokens=counted.message_tokens,

@@ -34,7 +34,7 @@ def status_of(error: Exception) -> grpc.Status:
         return _status(grpc.StatusCode.INTERNAL, "the server hit a bug. Its log has the details.")
     item = pb.ErrorDetail(field=error.field, index=error.index or 0) if error.field else None
     if item and isinstance(error, tokenwell.OverBudgetError):
-        item.excess_tokens = error.excess
+        item.excess_tokens = min(error.excess, 2**32 - 1)
     return _status(code, str(error), item)
 
 

@@ -99,6 +99,7 @@ def test_a_paragraph_that_fits_is_never_cut(load, newline):
         (30, ["a = 1;\nb = 2;\nc = 3;\n", "d = e ? F : g + 1000;"]),
         (36, ["14,Acme Inc. of Ohio,7\n", "15,Best Inc. of Iowa,9"]),
         (30, ["1. Open the big box\n", "   2. Take the thing out"]),
+        (24, ["| a | One. |\n", "| b | Two. |\n"]),
         (20, ["all is low. ", "no capital here"]),
         (21, ["เฉียง", "ใต้มี"]),
         (12, ["ターの", "キャッシ"]),

@@ -38,7 +38,7 @@ _AFTER_STOP = (
     rf"|(?<=[{_WIDE_STOPS}])[{_WIDE_CLOSERS}]{{0,3}}(?![{_WIDE_STOPS}{_WIDE_CLOSERS}]))"
 )
 # In code and in rows of data, `ok ? a : b` and `Inc. of` are worse places than a line's end.
-_SENTENCE = rf"[{_STOPS}](?<! .){_AFTER_STOP}(?![a-z])"
+_SENTENCE = rf"[{_STOPS}](?<! .){_AFTER_STOP}(?![a-z|])"
 _ANY_STOP = rf"[{_STOPS}]{_AFTER_STOP}"
 _LINE = r"\n"
 _WORD = rf"[{_SPACES}{_WIDE_PAUSES}\u0f0b\u1361]"  # Tibetan and Ethiopic mark their words' ends.

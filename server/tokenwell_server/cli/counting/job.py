@@ -1,7 +1,7 @@
 """Counts one file after another with every model, reading each once."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tokenwell import InvalidInputError, LimitError
@@ -70,6 +70,10 @@ class Job:
 
     def _parts(self, blocks: Iterable[str]) -> Iterable[str]:
         """Parts whose counts add up to the whole text's, for every model."""
+        blocks = iter(blocks)
+        if len(start := list(islice(blocks, 2))) < 2:
+            return start
+        blocks = chain(start, blocks)
         whole = {token for each in self.tokenizers for token in each.special_tokens}
         for each in self.tokenizers:
             has_merges = each.vocab_size > 256 + len(each.special_tokens)
