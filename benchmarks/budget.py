@@ -1,6 +1,5 @@
 """Truncate, Chunk and FitChat in this process, on one thread."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -10,7 +9,17 @@ from semchunk.semchunk import chunkerify
 
 import tokenwell
 from benchmarks import corpus
-from benchmarks.measuring import ROUNDS, beside, megabytes, peer_of, row, seconds, table, times
+from benchmarks.measuring import (
+    ROUNDS,
+    beside,
+    best_seconds,
+    megabytes,
+    peer_of,
+    row,
+    seconds,
+    table,
+    times,
+)
 from tokenwell.budget import Keep
 
 KEEPS: tuple[Keep, ...] = ("head", "tail", "both")
@@ -35,7 +44,7 @@ def _truncate(model: str, text: str) -> None:
     for size, kept in (10**5, 1000), (10**6, 1000), (10**7, 1000), (10**7, 10_000), (10**7, 10**5):
         # The ends are the same at every size, so that only the length differs.
         part = text if size >= len(text) else text[: size // 2] + text[-size // 2 :]
-        ours = [_best(partial(tokenizer.truncate, part, kept, keep)) for keep in KEEPS]
+        ours = [best_seconds(partial(tokenizer.truncate, part, kept, keep)) for keep in KEEPS]
         theirs = seconds(partial(_slice_ids, peer, part, kept))
         row(
             f"{len(part):,}",
@@ -99,21 +108,18 @@ def _fit_chat(model: str, documents: list[str]) -> None:
         messages = [{"role": next(roles), "content": content} for content in contents]
         messages[0]["role"] = "system"
         total = tokenizer.count_chat(messages).token_count
-        once = _best(partial(tokenizer.count_chat, messages))
+        once = best_seconds(partial(tokenizer.count_chat, messages))
         fits = [
-            _best(partial(tokenizer.fit_chat, messages, total * part // 100)) for part in (10, 99)
+            best_seconds(partial(tokenizer.fit_chat, messages, total * part // 100))
+            for part in (10, 99)
         ]
         row(
             f"{length:,}",
             f"{once * 1e3:.1f}",
             *(f"{time * 1e3:.1f} ({times(time / once)})" for time in fits),
-            f"{_best(partial(_encode_each, peer, contents)) * 1e3:.1f}",
+            f"{best_seconds(partial(_encode_each, peer, contents)) * 1e3:.1f}",
         )
 
 
 def _encode_each(peer: tiktoken.Encoding, texts: list[str]) -> object:
     return [peer.encode_ordinary(text) for text in texts]
-
-
-def _best(work: Callable[[], object]) -> float:
-    return min(seconds(work) for _ in range(ROUNDS))

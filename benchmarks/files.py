@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import tokenwell
-from benchmarks.measuring import beside, megabytes, peer_of, row, seconds, table, times
+from benchmarks.measuring import beside, count_each, megabytes, peer_of, row, seconds, table, times
 
 FLAGS = {"text": [], "JSON Lines": ["--field=text"], "CSV": ["--column=text"]}
 REPEATS = 10
@@ -23,7 +23,7 @@ _PEAK_OF = (
 
 def run(model: str, texts: list[str]) -> None:
     peer, size = peer_of(tokenwell.load(model)), megabytes(texts)
-    theirs = size / seconds(lambda: [len(peer.encode_ordinary(text)) for text in texts])
+    theirs = size / seconds(partial(count_each, peer, texts))
     peaks = (f"peak MB on {size * repeats:.0f} MB" for repeats in (1, REPEATS))
     table(f"`tokenwell count`, {model}", "format", *peaks, "MB/s, and times tiktoken's")
     with tempfile.TemporaryDirectory() as folder:

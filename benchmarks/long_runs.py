@@ -5,7 +5,7 @@ import string
 from functools import partial
 
 import tokenwell
-from benchmarks.measuring import ROUNDS, peer_of, row, seconds, table
+from benchmarks.measuring import best_seconds, peer_of, row, seconds, table
 
 RUNS = {"spaces": " ", "one letter": "a", "random letters": string.ascii_lowercase}
 MEGABYTES = (1, 2, 5, 10)
@@ -20,7 +20,7 @@ def run(model: str) -> None:
     for name, alphabet in RUNS.items():
         text = "".join(random.Random(0).choices(alphabet, k=MEGABYTES[-1] * 1_000_000))
         calls = [partial(tokenizer.encode, text[: size * 1_000_000]) for size in MEGABYTES]
-        times = [min(seconds(call) for _ in range(ROUNDS)) for call in calls]
+        times = [best_seconds(call) for call in calls]
         theirs = seconds(partial(peer.encode_ordinary, text))
         row(
             name,

@@ -32,6 +32,14 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def best_seconds(work: Callable[[], object]) -> float:
+    return min(seconds(work) for _ in range(ROUNDS))
+
+
+def count_each(peer: tiktoken.Encoding, texts: list[str]) -> list[int]:
+    return [len(peer.encode_ordinary(text)) for text in texts]
+
+
 def megabytes(texts: Iterable[str]) -> float:
     return sum(len(text.encode()) for text in texts) / 1e6
 

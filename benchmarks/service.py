@@ -7,10 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import tiktoken
-
 import tokenwell
-from benchmarks.measuring import ROUNDS, beside, megabytes, peer_of, row, seconds, table
+from benchmarks.measuring import (
+    ROUNDS,
+    beside,
+    best_seconds,
+    count_each,
+    megabytes,
+    peer_of,
+    row,
+    seconds,
+    table,
+)
 from tokenwell_client import Client
 
 CALLS = ("encode_batch", "count_batch")
@@ -23,7 +31,7 @@ def run(model: str, corpora: dict[str, list[str]]) -> None:
     table(f"MB/s through the service, {model}, cold cache", "text", "tiktoken", *columns)
     for kind, texts in corpora.items():
         size = megabytes(texts)
-        theirs = size / min(seconds(partial(_count, peer, texts)) for _ in range(ROUNDS))
+        theirs = size / best_seconds(partial(count_each, peer, texts))
         ours = (size / min(_cold(model, call, texts) for _ in range(ROUNDS)) for call in CALLS)
         row(kind, f"{theirs:.1f}", *(beside(speed, theirs) for speed in ours))
 
@@ -33,13 +41,9 @@ def run(model: str, corpora: dict[str, list[str]]) -> None:
     with _fresh_server(model) as client:
         for length in 100, 2000:
             texts = [text[:length] for text in next(iter(corpora.values()))[:SMALL_CALLS]]
-            works = partial(_count, peer, texts), partial(_count_singly, client, texts)
-            times = (min(seconds(work) for _ in range(ROUNDS)) / len(texts) for work in works)
+            works = partial(count_each, peer, texts), partial(_count_singly, client, texts)
+            times = (best_seconds(work) / len(texts) for work in works)
             row(f"{length:,} characters", *(f"{time * 1e6:.0f}" for time in times))
-
-
-def _count(peer: tiktoken.Encoding, texts: list[str]) -> list[int]:
-    return [len(peer.encode_ordinary(text)) for text in texts]
 
 
 def _count_singly(client: Client, texts: list[str]) -> list[int]:

@@ -2,8 +2,9 @@
 
 import operator
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Self
 
 
@@ -68,6 +69,15 @@ def quote(value: object) -> str:
     """A caller's value, escaped and short enough for a terminal, a log or a gRPC status."""
     shown = repr(value[:80] if isinstance(value, str | bytes) else value)
     return shown if len(shown) <= 80 else shown[:77] + "..."
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """
+    >>> listed("abc", 2), listed([])
+    ("'a', 'b', ...", 'none')
+    """
+    first = [quote(value) for value in islice(values, most + 1)]
+    return ", ".join(first[:most]) + ", ..." * (len(first) > most) or "none"
 
 
 def require_one_of(option: str, value: object, choices: Collection[str]) -> None:

@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import Literal, TypeAlias
 
 from tokenwell.batch import EncodedBatch
-from tokenwell.errors import InvalidInputError, quote
+from tokenwell.errors import InvalidInputError, listed, quote
 from tokenwell.text import to_utf8
 
 Special: TypeAlias = Literal["text", "allow", "reject"] | Collection[str]
@@ -76,9 +76,8 @@ def choose(tokens: Collection[str], known: Mapping[str, int]) -> SpecialTokens:
     tokens = list(tokens)
     for token in tokens:
         if token not in known:
-            listed = ", ".join(map(quote, islice(known, 5))) + ", ..." * (len(known) > 5)
             raise InvalidInputError(
-                f"{quote(token)} is not one of this model's special tokens ({listed or 'none'})."
+                f"{quote(token)} is not one of this model's special tokens ({listed(known, 5)})."
             )
     return SpecialTokens({token: known[token] for token in tokens})
 

@@ -199,8 +199,15 @@ class Tokenizer:
 
         Each part starts with up to `overlap` tokens from the end of the one before.
         """
-        options: dict[str, Any] = {"special": special, "add_special_tokens": add_special_tokens}
-        return list(self.iter_chunks(text, max_tokens, overlap, unit=unit, **options))
+        chunks = self.iter_chunks(
+            text,
+            max_tokens,
+            overlap,
+            special=special,
+            add_special_tokens=add_special_tokens,
+            unit=unit,
+        )
+        return list(chunks)
 
     def iter_chunks(
         self,

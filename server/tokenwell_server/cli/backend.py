@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import tokenwell
 from tokenwell import Catalog, InvalidInputError, Tokenizer, TokenwellError, engines
 from tokenwell.errors import blame
-from tokenwell_server.cli.output import note
+from tokenwell_server.cli.output import note, without_item
 from tokenwell_server.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Remote:
             try:
                 return getattr(self._client, method)(*arguments, **options, **self._model)
             except (remote.InvalidInputError, remote.LimitError) as error:
-                own = InvalidInputError(str(error).removeprefix(f"{error.field}[{error.index}]: "))
+                own = InvalidInputError(without_item(error))
                 own.field, own.index = error.field, error.index
                 raise own from None
 

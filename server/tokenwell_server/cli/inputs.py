@@ -53,16 +53,22 @@ def sources(files: list[str], text: str | None) -> list[str]:
 
 
 def file_or_text(name: str, text: str | None) -> str:
-    """For a command that also takes `--text`."""
+    return "".join(file_or_text_blocks(name, text))
+
+
+def file_or_text_blocks(
+    name: str,
+    text: str | None,
+    advance: Callable[[int], object] = int,
+    *,
+    refuse_binary: bool = False,
+) -> Iterable[str]:
+    """`blocks`, for a command that also takes `--text`."""
     if text is not None:
-        return argument_text(text)
-    require_file(name)
-    return read_text(name)
-
-
-def require_file(name: str) -> None:
+        return [argument_text(text)]
     if name != STDIN and not os.path.lexists(name):
         raise InvalidInputError("there is no such file. To give the text itself, use --text.")
+    return blocks(name, advance, refuse_binary=refuse_binary)
 
 
 def argument_text(text: str) -> str:
@@ -180,8 +186,7 @@ def _line_ends(text: str) -> int:
 
 def _looks_binary(data: bytes) -> bool:
     """It has zeros, and is not English in UTF-16, which has no other control bytes."""
-    has_controls = any(byte in data for byte in range(1, 9))
-    return b"\0" in data and (has_controls or not _looks_like_utf16(data))
+    return 0 in data and (any(byte in data for byte in range(1, 9)) or not _looks_like_utf16(data))
 
 
 def _looks_like_utf16(data: bytes) -> bool:

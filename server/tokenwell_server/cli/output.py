@@ -10,7 +10,7 @@ import typer
 
 from tokenwell import InvalidInputError
 
-_ITEM = re.compile(r"^((texts|sequences|chats)\[\d+\]:? )+")
+_ITEM = re.compile(r"^(texts|sequences|chats)\[\d+\]:? ")
 
 
 def printable(text: str) -> str:

@@ -2,19 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import get_args
 
 from tokenwell.budget import breaks, graphemes
 from tokenwell.budget.offsets import converter
 from tokenwell.budget.ruler import Ruler
 from tokenwell.budget.tape import Tape
-from tokenwell.errors import (
-    InvalidInputError,
-    OverBudgetError,
-    quote,
-    require_at_least,
-    require_one_of,
-)
+from tokenwell.errors import InvalidInputError, OverBudgetError, quote, require_at_least
 from tokenwell.tokenization import Unit
 
 
@@ -32,15 +25,13 @@ def chunk(ruler: Ruler, text: str, max_tokens: int, overlap: int, unit: Unit) ->
         raise InvalidInputError(
             f"overlap is {overlap:,}, which leaves no room for new text. Use less than {room:,}."
         )
-    require_one_of("unit", unit, get_args(Unit))
-    return _chunks(Tape(ruler, text), room, overlap, ruler.added, unit)
-
-
-def _chunks(tape: Tape, room: int, overlap: int, added: int, unit: Unit) -> Iterator[Chunk]:
-    text = tape.text
+    tape = Tape(ruler, text)
+    text, added = tape.text, ruler.added
     to_start, to_end = converter(text, unit), converter(text, unit)
-    for start, end, count in _Chunker(tape, room, overlap).spans():
-        yield Chunk(text[start:end], to_start(start), to_end(end), count + added)
+    return (
+        Chunk(text[start:end], to_start(start), to_end(end), count + added)
+        for start, end, count in _Chunker(tape, room, overlap).spans()
+    )
 
 
 class _Chunker:

@@ -28,9 +28,10 @@ class Ruler:
         self._allowed = allowed
 
     def count(self, text: str) -> int:
+        texts, count = [to_utf8(text)], self._encoder.count
         if self._allowed:
-            return len(self.ends(text))
-        return self._encoder.count([to_utf8(text)], sys.maxsize)[0]
+            return self._allowed.count(texts, lambda plain: count(plain, sys.maxsize))[0]
+        return count(texts, sys.maxsize)[0]
 
     def ends(self, text: str) -> Sequence[int]:
         """Where each token ends. One that ends inside a character has all of it."""

@@ -133,8 +133,10 @@ def _truncate_longest(
 
     message, uncut, marker_size = kept[index], count.token_count, tokenizer.count(marker)
     while (excess := count.token_count - fitting.room) > 0:
-        cut = tokenizer.truncate(text, max(size - excess, marker_size), fitting.keep, marker=marker)
-        if cut.text == marker or size - excess < marker_size:
+        if size - excess < marker_size:
+            raise _cannot_fit(chat, uncut, fitting)
+        cut = tokenizer.truncate(text, size - excess, fitting.keep, marker=marker)
+        if cut.text == marker:
             raise _cannot_fit(chat, uncut, fitting)
         kept[index], size = message.with_text(place, cut.text), cut.token_count
         count = format.count(replace(chat, messages=list(kept.values())))

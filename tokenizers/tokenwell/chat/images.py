@@ -27,14 +27,16 @@ _HEADER_CHARACTERS = 400_000
 
 def image_tokens(image: Image, model: str) -> int:
     """An image of unknown size costs the most that any can."""
-    model, size = model.removeprefix("ft:"), _size(image.url)
+    model = model.removeprefix("ft:")
     for name, rate in _BY_PATCH.items():
         if re.match(name, model):
+            size = _size(image.url)
             patches = ceil(size[0] / 32) * ceil(size[1] / 32) if size else _MOST_PATCHES
             return ceil(min(patches, _MOST_PATCHES) * rate) + 1
     base, rate = next(rates for name, rates in _BY_TILE.items() if re.match(name, model))
     if image.detail == "low":
         return base
+    size = _size(image.url)
     return base + rate * (_tiles(*size) if size else _MOST_TILES)
 
 
@@ -50,11 +52,11 @@ def _tiles(width: int, height: int) -> int:
 
 
 def _size(url: str) -> tuple[int, int] | None:
+    if not (found := _DATA_URL.match(url)):
+        return None
     # Here, because it is slow to load and most chats have no image.
     import imagesize  # type: ignore[import-untyped]
 
-    if not (found := _DATA_URL.match(url)):
-        return None
     try:
         header = b64decode(url[found.end() : found.end() + _HEADER_CHARACTERS])
         if not header.startswith(_SIGNATURES):

@@ -63,7 +63,7 @@ class Message:
 
     def with_text(self, place: int, text: str) -> "Message":
         """A copy with another `texts[place]`. The caller's own message is left as it is."""
-        fields = dict(_object(self.source, ""))
+        fields = _object(self.source, "")
         if isinstance(fields["content"], str):
             return _message({**fields, "content": text})
         parts = [_object(part, "") for part in fields["content"]]
@@ -110,7 +110,7 @@ def read(
     return Chat(found, tools, tool_choice or "auto", reply_schema)
 
 
-def parse_json(text: str | bytes, what: str) -> Any:
+def parse_json(text: str, what: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

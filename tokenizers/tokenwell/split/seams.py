@@ -7,6 +7,7 @@ here are narrower than they could be, so that they mean the same in every versio
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 
 SPLITS = ("gpt2", "cl100k", "o200k")
 
@@ -24,12 +25,13 @@ _SEAM = "|".join(
         r"(?<=\S\n)(?=[^\s/])",  # o200k keeps slashes with the newline before them.
     )
 )
-_FIRST = re.compile(_SEAM).search
-_LAST = re.compile(f"(?s).*(?:{_SEAM})").match
+_LAST_SEAM = f"(?s).*(?:{_SEAM})"
+
+_compiled = cache(re.compile)  # On first use, since most programs never look for a seam.
 
 
 def first(text: str, start: int, end: int) -> int | None:
-    found = _FIRST(text, start, end)
+    found = _compiled(_SEAM).search(text, start, end)
     return found.end() if found else None
 
 
@@ -38,7 +40,7 @@ def last(text: str, start: int, end: int) -> int | None:
     >>> last("one two  three", 0, 14), last("onetwo", 0, 6)
     (7, None)
     """
-    found = _LAST(text, start, end)
+    found = _compiled(_LAST_SEAM).match(text, start, end)
     return found.end() if found else None
 
 

@@ -138,12 +138,8 @@ def _add(
         advance(file.size or 0)
         job.skipped.append(file.path)
         return
-    inputs.require_file(file.path)
-    blocks: Iterable[str]
-    if text is None:
-        blocks = inputs.blocks(file.path, advance, refuse_binary=file.in_folder and not reader)
-    else:
-        blocks = [inputs.argument_text(text)]
+    refuse_binary = file.in_folder and not reader
+    blocks = inputs.file_or_text_blocks(file.path, text, advance, refuse_binary=refuse_binary)
     if reader:
         job.add_records(file.path, reader.read(inputs.lines(blocks)))
     else:

@@ -7,7 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from tokenwell import InvalidInputError
-from tokenwell_server.cli.counting.records import folded, listed, on_line
+from tokenwell.errors import listed
+from tokenwell_server.cli.counting.records import folded, on_line
 
 WITHIN_LINES = 30
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from tokenwell import InvalidInputError
 from tokenwell.chat.messages import describe, parse_json
-from tokenwell.errors import quote
-from tokenwell_server.cli.counting.records import Record, find, listed, on_line
+from tokenwell.errors import listed, quote
+from tokenwell_server.cli.counting.records import Record, find, on_line
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 

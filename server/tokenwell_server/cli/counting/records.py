@@ -1,12 +1,11 @@
 """What the readers of JSON Lines and of tables have in common."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tokenwell import InvalidInputError
-from tokenwell.errors import quote
+from tokenwell.errors import listed, quote
 
 
 class Record(NamedTuple):
@@ -31,11 +30,6 @@ def find(name: str, names: list[str]) -> int | None:
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name.lstrip("\ufeff")).strip().casefold()
-
-
-def listed(names: Iterable[str]) -> str:
-    first = [quote(name) for name in islice(names, 13)]
-    return ", ".join(first[:12]) + ", ..." * (len(first) > 12) or "none"
 
 
 def on_line(line: int, error: object) -> InvalidInputError:
