@@ -1,5 +1,6 @@
 """Real servers, each in a process of its own, on loopback."""
 
+import json
 import os
 import re
 import socket
@@ -8,9 +9,10 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 TOKENWELL = [sys.executable, "-m", "tokenwell_server"]
@@ -31,7 +33,20 @@ class Running:
         return re.search(r"(http://\S+)/metrics", self.banner)[1]
 
     def log(self):
-        return os.pread(self.log_file.fileno(), 1_000_000, 0).decode()
+        return os.pread(self.log_file.fileno(), 50_000_000, 0).decode()
+
+    def events(self, event=None):
+        lines = [json.loads(line) for line in self.log().splitlines()]
+        return [line for line in lines if event in (None, line["event"])]
+
+    def bugs(self):
+        return [line for line in self.events() if "stack" in line]
+
+    def workers(self):
+        return children_of(self.process.pid)
+
+    def trainers(self):
+        return [pid for worker in self.workers() for pid in children_of(worker)]
 
     def scrape(self):
         with urllib.request.urlopen(f"{self.http}/metrics", timeout=10) as response:
@@ -48,8 +63,8 @@ class Running:
 
 @contextmanager
 def serving(*flags, command=TOKENWELL, env=None, cwd=None):
-    """Flags that are given win over the free ports that this asks for."""
-    arguments = [*command, "serve", "--port=0", "--http-port=0", *map(str, flags)]
+    """Flags that are given win over the free ports and the one worker that this asks for."""
+    arguments = [*command, "serve", "--port=0", "--http-port=0", "--workers=1", *map(str, flags)]
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(
@@ -65,6 +80,12 @@ def serving(*flags, command=TOKENWELL, env=None, cwd=None):
             yield server
         finally:
             process.kill()
+
+
+def children_of(pid):
+    with suppress(psutil.NoSuchProcess):
+        return [child.pid for child in psutil.Process(pid).children()]
+    return []
 
 
 def free_port():

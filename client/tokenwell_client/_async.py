@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 import grpc
 
 from tokenwell_client import _chats, _cutting, _plans, _streams, _training
-from tokenwell_client._batches import Plan
+from tokenwell_client._batches import Call, Plan
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
-from tokenwell_client._errors import TokenwellError, typed
+from tokenwell_client._connections import DEFAULT_CONNECTIONS, Connections
+from tokenwell_client._errors import InvalidInputError, TokenwellError, deadline_error, typed
 from tokenwell_client._exchange import Exchange
 from tokenwell_client._methods import as_method
 from tokenwell_client._relay import relayed
 from tokenwell_client._streams import Stream
 from tokenwell_client._sync import Client
-from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceStub
 
 if TYPE_CHECKING:
     from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceAsyncStub
@@ -65,7 +65,8 @@ def _to_result(
 class AsyncClient:
     """`Client` for asyncio, with the same arguments and methods.
 
-    It belongs to the event loop in which it is first used.
+    It belongs to the event loop in which it is first used. Unary calls past `concurrency` wait
+    their turn here, so that gathering thousands does not overload the server.
     """
 
     def __init__(
@@ -75,12 +76,24 @@ class AsyncClient:
         timeout: float | None = DEFAULT_TIMEOUT,
         credentials: grpc.ChannelCredentials | None = None,
         options: Mapping[str, str | int] | None = None,
+        token: str | None = None,
+        connections: int = DEFAULT_CONNECTIONS,
+        concurrency: int = 32,
     ) -> None:
+        if concurrency < 1:
+            raise InvalidInputError(f"concurrency is {concurrency}; use 1 or more.")
         self.address = address
         self.timeout = timeout
-        self._credentials = credentials
-        self._options = channel_options(options)
-        self._blocking = Client(address, credentials=credentials, options=options)
+        arguments = channel_options(options)
+        if credentials:
+            channel = partial(grpc.aio.secure_channel, address, credentials, arguments)
+        else:
+            channel = partial(grpc.aio.insecure_channel, address, arguments)
+        self._connect = partial(Connections, connections, channel, token)
+        self._turns = asyncio.Semaphore(concurrency)
+        self._blocking = Client(
+            address, credentials=credentials, options=options, token=token, connections=connections
+        )
 
     encode = _unary(_plans.encode)
     encode_batch = _unary(_plans.encode_batch)
@@ -100,6 +113,7 @@ class AsyncClient:
     fit_chat_batch = _unary(_chats.fit_chat_batch)
     list_models = _unary(_plans.list_models)
     get_model = _unary(_plans.get_model)
+    delete_model = _unary(_plans.delete_model)
     get_server_info = _unary(_plans.get_server_info)
     encode_stream = _streaming(_streams.encode_stream)
     count_stream = _streaming(_streams.count_stream)
@@ -109,11 +123,13 @@ class AsyncClient:
     @cached_property
     def stub(self) -> "TokenizerServiceAsyncStub":
         """The generated stub, for whatever the methods do not cover."""
-        return TokenizerServiceStub(self._channel)
+        stub: TokenizerServiceAsyncStub = self._connections.stubs[0]
+        return stub
 
     async def close(self) -> None:
         self._blocking.close()
-        await self._channel.close()
+        for channel in self._connections.channels:
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -122,21 +138,18 @@ class AsyncClient:
         await self.close()
 
     @cached_property
-    def _channel(self) -> grpc.aio.Channel:
+    def _connections(self) -> Connections[grpc.aio.Channel]:
         """Made late, because a channel binds to the event loop of the moment."""
-        if self._credentials:
-            return grpc.aio.secure_channel(self.address, self._credentials, self._options)
-        return grpc.aio.insecure_channel(self.address, self._options)
+        return self._connect()
 
     async def _run(self, plan: Plan[T]) -> T:
         try:
             call = next(plan)
             while True:
-                rpc = getattr(self.stub, call.method)
                 try:
-                    response = await rpc(call.request, timeout=call.timeout(self.timeout))
+                    response = await self._send(call)
                 except grpc.RpcError as failure:
-                    call = plan.throw(typed(failure, self.address))
+                    call = plan.throw(typed(failure, self.address, call.method))
                 except asyncio.CancelledError:
                     if (task := asyncio.current_task()) and task.cancelling():
                         raise
@@ -146,6 +159,19 @@ class AsyncClient:
         except StopIteration as end:
             result: T = end.value
             return result
+
+    async def _send(self, call: Call) -> object:
+        try:
+            async with asyncio.timeout(call.timeout(None)):
+                await self._turns.acquire()
+        except TimeoutError:
+            raise deadline_error(self.address) from None
+        try:
+            with self._connections.least_busy() as stub:
+                rpc = getattr(stub, call.method)
+                return await rpc(call.request, timeout=call.timeout(self.timeout))
+        finally:
+            self._turns.release()
 
     async def _exchange(self, stream: Stream[T]) -> AsyncGenerator[T, None]:
         """Streams go over a blocking channel, each read by a thread.
@@ -157,7 +183,8 @@ class AsyncClient:
         try:
             with (
                 relayed(stream.items) as items,
-                Exchange(self._blocking.stub, self.address, stream, items) as exchange,
+                self._blocking._connections.least_busy() as stub,
+                Exchange(stub, self.address, stream, items) as exchange,
             ):
                 read = partial(next, exchange.responses(), None)
                 while (response := await loop.run_in_executor(reader, read)) is not None:

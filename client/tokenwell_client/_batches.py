@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
-from tokenwell_client._errors import LimitError, TokenwellError
+from tokenwell_client._errors import CutOffError, LimitError, TokenwellError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 T = TypeVar("T")
@@ -44,6 +44,14 @@ def deadline_in(timeout: float | None) -> float | None:
     return None if timeout is None else time.monotonic() + timeout
 
 
+def send(call: Call) -> Plan[Any]:
+    """gRPC stops retrying once a response has begun, so one that is cut off is asked for again."""
+    try:
+        return (yield call)
+    except CutOffError:
+        return (yield call)
+
+
 def in_parts(
     method: str,
     request: Any,
@@ -63,7 +71,7 @@ def in_parts(
         part = type(request)(**{field: items[start:end]})
         part.MergeFrom(request)
         try:
-            response = yield Call(method, part, deadline)
+            response = yield from send(Call(method, part, deadline))
         except TokenwellError as error:
             error.shift(start)
             raise
@@ -77,7 +85,7 @@ def in_parts(
 
 def _check_sizes(field: str, sizes: list[int], deadline: float | None) -> Plan[None]:
     """Refuses an item that no request can hold, before any is sent."""
-    info = yield Call("GetServerInfo", pb.GetServerInfoRequest(), deadline)
+    info = yield from send(Call("GetServerInfo", pb.GetServerInfoRequest(), deadline))
     limit = info.limits.max_request_bytes
     for index, size in enumerate(sizes):
         if size > limit:

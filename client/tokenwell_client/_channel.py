@@ -1,4 +1,4 @@
-"""How both clients set up their channel."""
+"""How both clients set up their channels."""
 
 import json
 from collections.abc import Mapping
@@ -10,13 +10,13 @@ DEFAULT_TIMEOUT = 30.0
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["TokenizerService"]
 
-# About four seconds in all, which covers a restart. Train is left out: it may have stored its
-# model before the connection broke.
+# About four seconds in all, which covers a restart. Train and DeleteModel are left out: they may
+# have changed the store before the connection broke.
 _RETRIES = {
     "name": [
         {"service": _SERVICE.full_name, "method": method.name}
         for method in _SERVICE.methods
-        if method.name != "Train"
+        if method.name not in ("Train", "DeleteModel")
     ],
     "retryPolicy": {
         "retryableStatusCodes": ["UNAVAILABLE"],
@@ -28,7 +28,10 @@ _RETRIES = {
 }
 
 _OPTIONS: dict[str, str | int] = {
-    "grpc.service_config": json.dumps({"methodConfig": [_RETRIES]}),
+    # A name with several addresses is a set of replicas. By default only the first gets calls.
+    "grpc.service_config": json.dumps(
+        {"methodConfig": [_RETRIES], "loadBalancingConfig": [{"round_robin": {}}]}
+    ),
     # By default a request of over 256 KB is not kept, and so is never retried.
     "grpc.per_rpc_retry_buffer_size": 128_000_000,
     # By default the wait before reconnecting grows to two minutes, and retries fail meanwhile.

@@ -1,10 +1,11 @@
 """A failed call, as an exception that says what kind of failure it was."""
 
+import re
 from collections.abc import Iterable
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import grpc
-from google.protobuf.any_pb2 import Any
+from google.protobuf import any_pb2
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 
@@ -17,6 +18,8 @@ class TokenwellError(Exception):
     code = grpc.StatusCode.UNKNOWN
     field: str | None = None
     index: int | None = None
+    request_id: str | None = None
+    """The call's id in the server's log, if the server got so far as to refuse it."""
 
     def at(self, field: str, index: int) -> Self:
         self.field, self.index = field, index
@@ -46,6 +49,28 @@ class LimitError(TokenwellError):
     """The call is over one of the limits that `get_server_info` gives."""
 
     code = grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+class OverloadedError(LimitError):
+    """The call is sound, and the server has no room for it now. Wait a little and try again."""
+
+
+class UnauthenticatedError(TokenwellError, PermissionError):
+    """The server needs a token, and got none that it knows."""
+
+    code = grpc.StatusCode.UNAUTHENTICATED
+
+
+class NotAllowedError(TokenwellError, PermissionError):
+    """The caller may not train or delete models."""
+
+    code = grpc.StatusCode.PERMISSION_DENIED
+
+
+class TrainAbortedError(TokenwellError):
+    """The process that ran a Train was killed."""
+
+    code = grpc.StatusCode.ABORTED
 
 
 class UnknownModelError(TokenwellError, LookupError):
@@ -78,6 +103,10 @@ class UnavailableError(TokenwellError, ConnectionError):
     code = grpc.StatusCode.UNAVAILABLE
 
 
+class CutOffError(UnavailableError):
+    """The server or the connection went away in the middle of the call."""
+
+
 class DeadlineError(TokenwellError, TimeoutError):
     """The timeout passed."""
 
@@ -89,27 +118,56 @@ _BY_CODE = {kind.code: kind for kind in TokenwellError.__subclasses__()}
 # The number of `details` in google.rpc.Status. Reading it by number spares callers a dependency.
 _DETAILS_FIELD = 3
 
+# A request that is refused while it is still arriving gets no trailers, and so no details.
+_BUSY = "the server is busy"
 
-def typed(failure: grpc.RpcError, address: str) -> TokenwellError:
+_AFTER_A_CUT = {
+    "Train": "The model is stored whole or not at all: if get_model does not find it, train again.",
+    "DeleteModel": "The model may be gone or not: delete it again.",
+}
+_NEVER_REACHED = re.compile("failed to connect|resol[uv]|DNS|no replica")
+_RESET = re.compile("RST_STREAM|Stream removed|Cancelling all calls|^CANCELLED$")
+
+
+def typed(failure: grpc.RpcError, address: str, method: str) -> TokenwellError:
     code, message = failure.code(), failure.details() or failure.code().name
+    trailers = dict(iter(cast("Iterable[tuple[str, Any]]", failure.trailing_metadata() or ())))
+    if "x-request-id" not in trailers and _was_cut_off(code, message):
+        advice = _AFTER_A_CUT.get(method, "What was answered before then is right.")
+        return CutOffError(f"{address} broke off in the middle of {method}. {advice} ({message})")
+
+    if code is DeadlineError.code:
+        return deadline_error(address)
     if code is UnavailableError.code:
         message = f"{address} is unavailable. Is `tokenwell serve` up and ready there? ({message})"
-    elif code is DeadlineError.code:
-        message = f"{address} did not answer in time. If it is up, raise `timeout` or send less."
-    error, item = _BY_CODE.get(code, TokenwellError)(message), _detail(failure)
-    if item.excess_tokens:
+    error = _BY_CODE.get(code, TokenwellError)(message)
+    detail = _detail(trailers.get("grpc-status-details-bin", b""))
+    if detail.overloaded or (code is LimitError.code and message.startswith(_BUSY)):
+        error = OverloadedError(message)
+    elif detail.excess_tokens:
         error = OverBudgetError(message)
-        error.excess = item.excess_tokens
-    error.code = code
-    return error.at(item.field, item.index) if item.field else error
+        error.excess = detail.excess_tokens
+    error.code, error.request_id = code, trailers.get("x-request-id")
+    return error.at(detail.field, detail.index) if detail.field else error
 
 
-def _detail(failure: grpc.RpcError) -> pb.ErrorDetail:
+def deadline_error(address: str) -> DeadlineError:
+    return DeadlineError(
+        f"{address} did not answer in time. If it is up, raise `timeout` or send less."
+    )
+
+
+def _was_cut_off(code: grpc.StatusCode, message: str) -> bool:
+    """gRPC gives one of four codes for it, by how the peer or a proxy hung up."""
+    if code is UnavailableError.code:
+        return not _NEVER_REACHED.search(message)
+    return code.name in ("CANCELLED", "INTERNAL", "UNKNOWN") and bool(_RESET.search(message))
+
+
+def _detail(packed_status: bytes) -> pb.ErrorDetail:
     """Empty if the status has none."""
-    item = pb.ErrorDetail()
-    metadata = dict(iter(cast("Iterable[tuple[str, bytes]]", failure.trailing_metadata() or ())))
-    status = UnknownFieldSet(Empty.FromString(metadata.get("grpc-status-details-bin", b"")))
+    detail, status = pb.ErrorDetail(), UnknownFieldSet(Empty.FromString(packed_status))
     for field in (status[place] for place in range(len(status))):
         if field.field_number == _DETAILS_FIELD:
-            Any.FromString(field.data).Unpack(item)
-    return item
+            any_pb2.Any.FromString(field.data).Unpack(detail)
+    return detail

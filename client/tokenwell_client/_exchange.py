@@ -49,7 +49,7 @@ class Exchange:
             raise self._own_error
 
     def _explain(self, failure: grpc.RpcError, answered: int) -> BaseException:
-        error = typed(failure, self._address)
+        error = typed(failure, self._address, self._stream.method)
         if self._stream.all_or_nothing:
             return self._own_error or error
         if self._own_error and answered == self._sent:

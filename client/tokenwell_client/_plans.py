@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tokenwell_client import _arguments as arguments
 from tokenwell_client._arguments import Errors, Special, Text, Unit
-from tokenwell_client._batches import Call, Plan, deadline_in, in_parts
+from tokenwell_client._batches import Call, Plan, deadline_in, in_parts, send
 from tokenwell_client._results import Limits, ModelInfo, ModelSummary, ServerInfo, Tokenization
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
@@ -135,7 +135,7 @@ def decode_bytes(
 
 def list_models(*, timeout: float | None = None) -> Plan[list[ModelSummary]]:
     """Every model, under its own name. None is loaded for this."""
-    response = yield Call("ListModels", pb.ListModelsRequest(), deadline_in(timeout))
+    response = yield from send(Call("ListModels", pb.ListModelsRequest(), deadline_in(timeout)))
     return [ModelSummary.of(model) for model in response.models]
 
 
@@ -144,11 +144,17 @@ def get_model(
 ) -> Plan[ModelInfo]:
     """Loads a model and describes it."""
     request = pb.GetModelRequest(model=model, include_merges=include_merges)
-    response = yield Call("GetModel", request, deadline_in(timeout))
+    response = yield from send(Call("GetModel", request, deadline_in(timeout)))
     return ModelInfo.of(response.model, merges=include_merges)
 
 
+def delete_model(name: str, *, timeout: float | None = None) -> Plan[None]:
+    """Removes a trained model, for every server that shares the store. There is no retry."""
+    yield Call("DeleteModel", pb.DeleteModelRequest(name=name), deadline_in(timeout))
+
+
 def get_server_info(*, timeout: float | None = None) -> Plan[ServerInfo]:
-    """The server's version, engine, default model and limits."""
-    info = yield Call("GetServerInfo", pb.GetServerInfoRequest(), deadline_in(timeout))
-    return ServerInfo(info.version, info.engine, info.default_model, Limits.of(info.limits))
+    """The server's version, engine, default model, limits and workers."""
+    info = yield from send(Call("GetServerInfo", pb.GetServerInfoRequest(), deadline_in(timeout)))
+    limits = Limits.of(info.limits)
+    return ServerInfo(info.version, info.engine, info.default_model, limits, info.workers or 1)

@@ -91,6 +91,9 @@ class Limits:
     max_streams: int
     max_trains: int
     max_chunks: int = 0
+    max_calls: int = 0
+    max_in_flight_bytes: int = 0
+    max_train_memory_bytes: int = 0
 
     @classmethod
     def of(cls, limits: pb.Limits) -> Self:
@@ -103,6 +106,7 @@ class ServerInfo:
     engine: str
     default_model: str
     limits: Limits
+    workers: int = 1
 
 
 def _origin(model: pb.ModelInfo | pb.ModelSummary) -> str:

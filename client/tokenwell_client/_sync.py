@@ -1,6 +1,7 @@
 """The blocking client."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
@@ -8,6 +9,7 @@ import grpc
 from tokenwell_client import _chats, _cutting, _plans, _streams, _training
 from tokenwell_client._batches import Plan
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
+from tokenwell_client._connections import DEFAULT_CONNECTIONS, Connections
 from tokenwell_client._errors import typed
 from tokenwell_client._exchange import Exchange
 from tokenwell_client._methods import as_method
@@ -41,10 +43,11 @@ def _to_result(make: Callable[P, Stream[T | None]]) -> Callable[Concatenate["Cli
 
 
 class Client:
-    """A connection to a Tokenwell server. Make one and share it: it is safe between threads.
+    """Calls a Tokenwell server. Make one and share it: it is safe between threads.
 
     `timeout` is in seconds, for each request that is sent; a large batch takes several. A
     method's own `timeout` bounds its whole call instead. `options` are gRPC channel arguments.
+    Calls that overlap are spread over up to `connections`, and so over the server's workers.
     """
 
     def __init__(
@@ -54,14 +57,17 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT,
         credentials: grpc.ChannelCredentials | None = None,
         options: Mapping[str, str | int] | None = None,
+        token: str | None = None,
+        connections: int = DEFAULT_CONNECTIONS,
     ) -> None:
         self.address = address
         self.timeout = timeout
         if credentials:
-            self._channel = grpc.secure_channel(address, credentials, channel_options(options))
+            channel = partial(grpc.secure_channel, address, credentials, channel_options(options))
         else:
-            self._channel = grpc.insecure_channel(address, channel_options(options))
-        self.stub = TokenizerServiceStub(self._channel)
+            channel = partial(grpc.insecure_channel, address, channel_options(options))
+        self._connections = Connections(connections, channel, token)
+        self.stub: TokenizerServiceStub = self._connections.stubs[0]
         """The generated stub, for whatever the methods do not cover."""
 
     encode = _unary(_plans.encode)
@@ -82,6 +88,7 @@ class Client:
     fit_chat_batch = _unary(_chats.fit_chat_batch)
     list_models = _unary(_plans.list_models)
     get_model = _unary(_plans.get_model)
+    delete_model = _unary(_plans.delete_model)
     get_server_info = _unary(_plans.get_server_info)
     encode_stream = _streaming(_streams.encode_stream)
     count_stream = _streaming(_streams.count_stream)
@@ -89,7 +96,8 @@ class Client:
     train = _to_result(_training.train)
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._connections.channels:
+            channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -101,11 +109,12 @@ class Client:
         try:
             call = next(plan)
             while True:
-                rpc = getattr(self.stub, call.method)
                 try:
-                    response = rpc(call.request, timeout=call.timeout(self.timeout))
+                    with self._connections.least_busy() as stub:
+                        rpc = getattr(stub, call.method)
+                        response = rpc(call.request, timeout=call.timeout(self.timeout))
                 except grpc.RpcError as failure:
-                    call = plan.throw(typed(failure, self.address))
+                    call = plan.throw(typed(failure, self.address, call.method))
                 else:
                     call = plan.send(response)
         except StopIteration as end:
@@ -116,5 +125,8 @@ class Client:
         items = stream.items
         if not isinstance(items, Iterable):
             raise TypeError(f"{type(items).__name__} is not iterable. Is this for AsyncClient?")
-        with Exchange(self.stub, self.address, stream, items) as exchange:
+        with (
+            self._connections.least_busy() as stub,
+            Exchange(stub, self.address, stream, items) as exchange,
+        ):
             yield from map(stream.receive, exchange.responses())

@@ -7,15 +7,14 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 from prometheus_client.exposition import choose_encoder
-
-from tokenwell_server.metrics import Metrics
+from prometheus_client.registry import Collector
 
 
 class HttpServer(ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(
-        self, listener: socket.socket, metrics: Metrics, is_serving: Callable[[], bool]
+        self, listener: socket.socket, metrics: Collector, is_serving: Callable[[], bool]
     ) -> None:
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
@@ -35,7 +34,7 @@ class _Handler(BaseHTTPRequestHandler):
         match self.path.partition("?")[0]:
             case "/metrics":
                 encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-                self._reply(HTTPStatus.OK, encode(self.server.metrics.collectors), content_type)
+                self._reply(HTTPStatus.OK, encode(self.server.metrics), content_type)
             case "/healthz" if self.server.is_serving():
                 self._reply(HTTPStatus.OK, b"ok\n")
             case "/healthz":

@@ -2,12 +2,9 @@
 
 import os
 import socket
+from ipaddress import ip_address
 
-from tokenwell import TokenwellError
-
-
-class PortError(TokenwellError):
-    """The server cannot listen where it was told to."""
+from tokenwell_server.errors import StartError
 
 
 def address(host: str, port: int) -> str:
@@ -16,6 +13,18 @@ def address(host: str, port: int) -> str:
     ('127.0.0.1:80', '[::1]:80')
     """
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    """
+    >>> [is_loopback(host) for host in ("127.0.0.1", "[::1]", "localhost", "0.0.0.0", "::")]
+    [True, True, True, False, False]
+    """
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), 0, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return False
+    return all(ip_address(place[0]).is_loopback for *_, place in found)
 
 
 def listen(host: str, port: int, flag: str) -> socket.socket:
@@ -31,7 +40,23 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
         raise refusal(host, port, flag, "that is not a host name") from None
 
 
-def refusal(host: str, port: int, flag: str, cause: str | None) -> PortError:
-    return PortError(
+def reserve(host: str, port: int, flag: str) -> socket.socket:
+    """Holds a port for workers to share, and takes none of its connections.
+
+    Workers bind with SO_REUSEPORT, which would join another server's port in silence. So the port
+    is first shown to be free, by a bind without it.
+    """
+    with listen(host, port, flag) as probe:
+        place, held = probe.getsockname(), socket.socket(probe.family)
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(place)
+    # From here on it fails another server's probe, even while no worker listens.
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    return held
+
+
+def refusal(host: str, port: int, flag: str, cause: str | None) -> StartError:
+    return StartError(
         f"cannot listen on {address(host, port)}: {cause}. Choose another {flag} or --host."
     )

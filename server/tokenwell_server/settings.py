@@ -1,6 +1,7 @@
 """What an operator chooses. `docs/operations.md` lists each setting's flag and variable."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tokenwell import Catalog
 from tokenwell.tokenizer import DEFAULT_CACHE_BYTES
@@ -30,6 +31,24 @@ class Limits:
     max_streams: int = 64
     max_trains: int = 4
     max_chunks: int = 1_000_000
+    max_calls: int = 1024
+    max_in_flight_bytes: int = 128 * MB
+    max_train_memory_bytes: int = 2000 * MB
+
+
+@dataclass(frozen=True)
+class Access:
+    token_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    is_open: bool = False
+    """Callers can come from other machines."""
+    allows_train: bool = False
+
+    @property
+    def anyone_may_train(self) -> bool:
+        return not self.token_file and (self.allows_train or not self.is_open)
 
 
 @dataclass(frozen=True)
@@ -37,8 +56,13 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = 50051
     http_port: int = 8080
+    workers: int = 1
     default_model: str = "gpt2"
-    engine: str | None = None
+    engine: str = "python"
     cache_bytes: int = DEFAULT_CACHE_BYTES
+    drain_seconds: int = 0
+    grace_seconds: int = 10
+    log_level: str = "info"
     catalog: Catalog = field(default_factory=Catalog)
     limits: Limits = Limits()
+    access: Access = Access()

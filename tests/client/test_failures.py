@@ -1,6 +1,7 @@
 """Retries and deadlines, against a server that misbehaves on cue."""
 
 import math
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,7 +80,7 @@ def test_the_first_part_of_a_batch_pins_the_model(flaky):
 def test_a_frozen_server_gives_a_deadline_error():
     with serving() as server, Client(server.address, timeout=0.3) as client:
         client.count("a", "bytes", timeout=30)
-        server.process.send_signal(signal.SIGSTOP)
+        os.kill(*server.workers(), signal.SIGSTOP)
         with pytest.raises(DeadlineError, match="raise `timeout`"):
             client.count("a", "bytes")
 

@@ -19,7 +19,7 @@ SERVICE = pb.DESCRIPTOR.services_by_name["TokenizerService"]
 def _it_carries_on(server, client):
     yield
     assert client.encode("Hello") == [15496]
-    assert "Traceback" not in server.log()
+    assert not server.bugs()
 
 
 @pytest.fixture

@@ -168,4 +168,4 @@ def test_metrics_and_a_caller_that_leaves():
         call.cancel()
         eventually(lambda: own.metric("tokenwell_calls_total", method="Chunk", status="CANCELLED"))
         assert own.metric("tokenwell_tokens_total", method="Chunk") == 7
-        assert "Traceback" not in own.log()
+        assert not own.bugs()

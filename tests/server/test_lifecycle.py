@@ -90,7 +90,7 @@ def test_a_signal_lets_open_calls_finish(stop):
         texts.put(None)
         assert list(counts) == [2]
         assert server.process.wait(30) == 0
-        assert "Traceback" not in server.log()
+        assert not server.bugs()
 
 
 def test_a_stalled_download_leaves_threads_for_the_other_models():

@@ -1,6 +1,6 @@
 """Types of `tokenizers/kernel/src/bindings.rs`. `engines/protocol.py` says what each part does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 class Splitter:
     def __init__(self, name: str, classes: bytes) -> None: ...
@@ -15,6 +15,7 @@ class Encoder:
         merges: bytes,
         whole_pieces: bool,
         cache_bytes: int,
+        checkpoint: Callable[[], bool],
     ) -> None: ...
     def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]: ...
     def count(self, texts: list[bytes], ceiling: int) -> list[int]: ...

@@ -2,29 +2,57 @@
 
 import os
 import secrets
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
+_ABANDONED_AFTER_SECONDS = 3600
 
 
 def write(path: Path, data: bytes, *, overwrite: bool = True) -> None:
     """Without `overwrite`, raises `FileExistsError`, and of two writers that race, one wins."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    with _draft(path.parent, data) as draft:
+        if overwrite:
+            draft.replace(path)
+        else:
+            os.link(draft, path)  # Unlike a rename, this fails where the name is taken.
+    _sync(path.parent)
+
+
+def remove(path: Path) -> None:
+    path.unlink()
+    _sync(path.parent)
+
+
+def sweep(folder: Path) -> None:
+    """Removes what killed writers left. A recent draft may be another machine's, so it stays."""
+    for draft in folder.glob(_DRAFTS):
+        with suppress(OSError):
+            if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                draft.unlink()
+
+
+@contextmanager
+def _draft(folder: Path, data: bytes) -> Iterator[Path]:
+    draft = folder / f".{secrets.token_hex(8)}.tmp"
     try:
         with draft.open("xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if overwrite:
-            draft.replace(path)
-        else:
-            os.link(draft, path)  # Unlike a rename, this fails where the name is taken.
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
-    # The new name survives a power cut once its folder is synced. Not every system can do that.
+
+
+def _sync(folder: Path) -> None:
+    """A change of name survives a power cut once its folder is synced. Not every system can."""
     with suppress(OSError):
-        folder = os.open(path.parent, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)

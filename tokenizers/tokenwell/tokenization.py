@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
+from tokenwell.checkpoints import checkpoint
 from tokenwell.errors import require_one_of
 
 Unit: TypeAlias = Literal["byte", "char", "utf16"]
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _FOUR_BYTE_LEADS = bytes(range(0xF0, 0x100))
+_TOKENS_BETWEEN_CHECKPOINTS = 5000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ def offsets(token_bytes: Sequence[bytes], unit: Unit) -> list[tuple[int, int]]:
     require_one_of("unit", unit, get_args(Unit))
     spans = []
     end = last_width = 0
-    for token in token_bytes:
+    for place, token in enumerate(token_bytes):
+        if place % _TOKENS_BETWEEN_CHECKPOINTS == 0:
+            checkpoint()
         start = end
         if unit == "byte":
             end += len(token)

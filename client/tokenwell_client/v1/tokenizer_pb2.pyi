@@ -174,7 +174,7 @@ class _ModelStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ModelState
     MODEL_STATE_ON_DISK: _ModelState.ValueType  # 2
     """Its first use reads it from disk."""
     MODEL_STATE_LOADED: _ModelState.ValueType  # 3
-    """It is in memory."""
+    """It is in the memory of the worker that answered."""
 
 class ModelState(_ModelState, metaclass=_ModelStateEnumTypeWrapper):
     """How ready a model is."""
@@ -186,7 +186,7 @@ MODEL_STATE_NOT_FETCHED: ModelState.ValueType  # 1
 MODEL_STATE_ON_DISK: ModelState.ValueType  # 2
 """Its first use reads it from disk."""
 MODEL_STATE_LOADED: ModelState.ValueType  # 3
-"""It is in memory."""
+"""It is in the memory of the worker that answered."""
 Global___ModelState: _TypeAlias = ModelState  # noqa: Y015
 
 @_typing.final
@@ -1469,6 +1469,45 @@ class TrainResult(_message.Message):
 Global___TrainResult: _TypeAlias = TrainResult  # noqa: Y015
 
 @_typing.final
+class DeleteModelRequest(_message.Message):
+    """Names a model to remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name of a trained model. There is no default."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteModelRequest: _TypeAlias = DeleteModelRequest  # noqa: Y015
+
+@_typing.final
+class DeleteModelResponse(_message.Message):
+    """The model is gone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteModelResponse: _TypeAlias = DeleteModelResponse  # noqa: Y015
+
+@_typing.final
 class ListModelsRequest(_message.Message):
     """Asks for all the models."""
 
@@ -1716,12 +1755,15 @@ class GetServerInfoResponse(_message.Message):
     ENGINE_FIELD_NUMBER: _builtins.int
     DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """Tokenwell's version."""
     engine: _builtins.str
     """`native`, or `python` where the kernel is not built. The ids are the same."""
     default_model: _builtins.str
     """The model of a request that names none."""
+    workers: _builtins.int
+    """The worker processes that share the port. A connection reaches one of them."""
     @_builtins.property
     def limits(self) -> Global___Limits:
         """Past any of these, a call fails with RESOURCE_EXHAUSTED."""
@@ -1733,10 +1775,11 @@ class GetServerInfoResponse(_message.Message):
         engine: _builtins.str = ...,
         default_model: _builtins.str = ...,
         limits: Global___Limits | None = ...,
+        workers: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_model", b"default_model", "engine", b"engine", "limits", b"limits", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_model", b"default_model", "engine", b"engine", "limits", b"limits", "version", b"version", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1757,6 +1800,9 @@ class Limits(_message.Message):
     MAX_STREAMS_FIELD_NUMBER: _builtins.int
     MAX_TRAINS_FIELD_NUMBER: _builtins.int
     MAX_CHUNKS_FIELD_NUMBER: _builtins.int
+    MAX_CALLS_FIELD_NUMBER: _builtins.int
+    MAX_IN_FLIGHT_BYTES_FIELD_NUMBER: _builtins.int
+    MAX_TRAIN_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
     max_request_bytes: _builtins.int
     """The size of one request message."""
     max_decoded_bytes: _builtins.int
@@ -1775,6 +1821,12 @@ class Limits(_message.Message):
     """Train calls open at once."""
     max_chunks: _builtins.int
     """The chunks in one Chunk response."""
+    max_calls: _builtins.int
+    """Unary calls that one worker holds at once, running or waiting."""
+    max_in_flight_bytes: _builtins.int
+    """What the large calls in one worker hold between them. A call on its own may hold more."""
+    max_train_memory_bytes: _builtins.int
+    """The memory of one Train's process."""
     def __init__(
         self,
         *,
@@ -1787,10 +1839,13 @@ class Limits(_message.Message):
         max_streams: _builtins.int = ...,
         max_trains: _builtins.int = ...,
         max_chunks: _builtins.int = ...,
+        max_calls: _builtins.int = ...,
+        max_in_flight_bytes: _builtins.int = ...,
+        max_train_memory_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_batch_items", b"max_batch_items", "max_chunks", b"max_chunks", "max_corpus_bytes", b"max_corpus_bytes", "max_decoded_bytes", b"max_decoded_bytes", "max_detailed_bytes", b"max_detailed_bytes", "max_piece_bytes", b"max_piece_bytes", "max_request_bytes", b"max_request_bytes", "max_streams", b"max_streams", "max_trains", b"max_trains"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_batch_items", b"max_batch_items", "max_calls", b"max_calls", "max_chunks", b"max_chunks", "max_corpus_bytes", b"max_corpus_bytes", "max_decoded_bytes", b"max_decoded_bytes", "max_detailed_bytes", b"max_detailed_bytes", "max_in_flight_bytes", b"max_in_flight_bytes", "max_piece_bytes", b"max_piece_bytes", "max_request_bytes", b"max_request_bytes", "max_streams", b"max_streams", "max_train_memory_bytes", b"max_train_memory_bytes", "max_trains", b"max_trains"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1798,29 +1853,35 @@ Global___Limits: _TypeAlias = Limits  # noqa: Y015
 
 @_typing.final
 class ErrorDetail(_message.Message):
-    """Says which item failed a batch. It is packed in the details of a `google.rpc.Status`."""
+    """Says which item failed a batch, or that the server is too busy.
+    It is packed in the details of a `google.rpc.Status`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     FIELD_FIELD_NUMBER: _builtins.int
     INDEX_FIELD_NUMBER: _builtins.int
     EXCESS_TOKENS_FIELD_NUMBER: _builtins.int
+    OVERLOADED_FIELD_NUMBER: _builtins.int
     field: _builtins.str
     """The repeated field: `texts`, `sequences` or `chats`."""
     index: _builtins.int
     """The item's place in that field, from 0. In Train, the document's place in the corpus."""
     excess_tokens: _builtins.int
     """If the item cannot be made to fit `max_tokens`, how many tokens it is over."""
+    overloaded: _builtins.bool
+    """The request is sound, and the server has no room for it now. Try again later."""
     def __init__(
         self,
         *,
         field: _builtins.str = ...,
         index: _builtins.int = ...,
         excess_tokens: _builtins.int = ...,
+        overloaded: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["excess_tokens", b"excess_tokens", "field", b"field", "index", b"index"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excess_tokens", b"excess_tokens", "field", b"field", "index", b"index", "overloaded", b"overloaded"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -34,6 +34,9 @@ class TokenizerServiceStub(object):
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
+
+    Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
+    has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
     """
 
     def __init__(self, channel):
@@ -97,6 +100,11 @@ class TokenizerServiceStub(object):
                 request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.SerializeToString,
                 response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainResponse.FromString,
                 _registered_method=True)
+        self.DeleteModel = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/DeleteModel',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelResponse.FromString,
+                _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/tokenwell.v1.TokenizerService/ListModels',
                 request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ListModelsRequest.SerializeToString,
@@ -123,6 +131,9 @@ class TokenizerServiceServicer(object):
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
+
+    Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
+    has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
     """
 
     def Encode(self, request, context):
@@ -200,6 +211,14 @@ class TokenizerServiceServicer(object):
     def Train(self, request_iterator, context):
         """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
         streams back, and the last response is the result. A failed or cancelled call stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteModel(self, request, context):
+        """Removes a trained model, for every server that shares the store. Its name is then free. Like
+        Train, it needs the right to train.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -284,6 +303,11 @@ def add_TokenizerServiceServicer_to_server(servicer, server):
                     request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.FromString,
                     response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainResponse.SerializeToString,
             ),
+            'DeleteModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteModel,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelResponse.SerializeToString,
+            ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
                     request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ListModelsRequest.FromString,
@@ -316,6 +340,9 @@ class TokenizerService(object):
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
+
+    Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
+    has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
     """
 
     @staticmethod
@@ -605,6 +632,33 @@ class TokenizerService(object):
             '/tokenwell.v1.TokenizerService/Train',
             tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.SerializeToString,
             tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/DeleteModel',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

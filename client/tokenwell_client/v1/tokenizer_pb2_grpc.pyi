@@ -35,6 +35,9 @@ class TokenizerServiceStub:
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
+
+    Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
+    has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
     """
 
     @_typing.overload
@@ -68,6 +71,10 @@ class TokenizerServiceStub:
     """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
     streams back, and the last response is the result. A failed or cancelled call stores nothing.
     """
+    DeleteModel: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.DeleteModelRequest, _tokenizer_pb2.DeleteModelResponse]
+    """Removes a trained model, for every server that shares the store. Its name is then free. Like
+    Train, it needs the right to train.
+    """
     ListModels: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.ListModelsRequest, _tokenizer_pb2.ListModelsResponse]
     """Lists the models, without loading any."""
     GetModel: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.GetModelRequest, _tokenizer_pb2.GetModelResponse]
@@ -85,6 +92,9 @@ class TokenizerServiceAsyncStub(TokenizerServiceStub):
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
+
+    Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
+    has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -115,6 +125,10 @@ class TokenizerServiceAsyncStub(TokenizerServiceStub):
     """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
     streams back, and the last response is the result. A failed or cancelled call stores nothing.
     """
+    DeleteModel: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.DeleteModelRequest, _tokenizer_pb2.DeleteModelResponse]  # type: ignore[assignment]
+    """Removes a trained model, for every server that shares the store. Its name is then free. Like
+    Train, it needs the right to train.
+    """
     ListModels: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.ListModelsRequest, _tokenizer_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Lists the models, without loading any."""
     GetModel: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.GetModelRequest, _tokenizer_pb2.GetModelResponse]  # type: ignore[assignment]
@@ -131,6 +145,9 @@ class TokenizerServiceServicer(metaclass=_abc_1.ABCMeta):
 
     A stream answers each request with one response, in order, and ends at the first error. A
     request that names no model there uses the model of the request before it.
+
+    Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
+    has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
     """
 
     @_abc_1.abstractmethod
@@ -224,6 +241,16 @@ class TokenizerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_tokenizer_pb2.TrainResponse], _abc.AsyncIterator[_tokenizer_pb2.TrainResponse]]:
         """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
         streams back, and the last response is the result. A failed or cancelled call stores nothing.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteModel(
+        self,
+        request: _tokenizer_pb2.DeleteModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.DeleteModelResponse, _abc.Awaitable[_tokenizer_pb2.DeleteModelResponse]]:
+        """Removes a trained model, for every server that shares the store. Its name is then free. Like
+        Train, it needs the right to train.
         """
 
     @_abc_1.abstractmethod

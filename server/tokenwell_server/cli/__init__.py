@@ -20,6 +20,7 @@ for command in (
     tokens.decode,
     train.train,
     models.pull,
+    models.delete,
     models.models,
 ):
     app.command()(command)

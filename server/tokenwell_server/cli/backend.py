@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tokenwell
@@ -12,6 +13,8 @@ from tokenwell_server.cli.output import note, without_item
 from tokenwell_server.settings import Settings
 
 if TYPE_CHECKING:
+    import grpc
+
     from tokenwell_client import Client
 
 # A command's files can be as large as the server allows, and nothing waits behind it.
@@ -34,6 +37,8 @@ class Remote:
         def call(*arguments: object, **options: object) -> Any:
             try:
                 return getattr(self._client, method)(*arguments, **options, **self._model)
+            except remote.OverloadedError:
+                raise
             except (remote.InvalidInputError, remote.LimitError) as error:
                 own = InvalidInputError(without_item(error))
                 own.field, own.index = error.field, error.index
@@ -74,11 +79,26 @@ def count_chats(tokenizer: AnyTokenizer, chats: Sequence[Mapping[str, Any]]) -> 
 def connect(server: str) -> Iterator["Client"]:
     import tokenwell_client  # Here, so that in-process commands do not wait for gRPC to load.
 
+    address, token = server.removeprefix("tls://"), os.environ.get("TOKENWELL_TOKEN")
+    tls = _tls() if address != server else None
     try:
-        with tokenwell_client.Client(server, timeout=_TIMEOUT_SECONDS) as client:
+        with tokenwell_client.Client(
+            address, timeout=_TIMEOUT_SECONDS, credentials=tls, token=token
+        ) as client:
             yield client
     except tokenwell_client.TokenwellError as error:
         raise TokenwellError(str(error)) from None
+
+
+def _tls() -> "grpc.ChannelCredentials":
+    """With no authority named, gRPC trusts the public ones."""
+    import grpc
+
+    paths = [os.environ.get(f"TOKENWELL_{n}") for n in ("SERVER_CA", "CLIENT_KEY", "CLIENT_CERT")]
+    authority, key, chain = (Path(path).read_bytes() if path else None for path in paths)
+    if bool(key) != bool(chain):
+        raise InvalidInputError("set both TOKENWELL_CLIENT_CERT and TOKENWELL_CLIENT_KEY.")
+    return grpc.ssl_channel_credentials(authority, key, chain)
 
 
 def note_missing_kernel() -> None:

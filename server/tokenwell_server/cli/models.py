@@ -1,4 +1,4 @@
-"""`tokenwell pull` and `models`."""
+"""`tokenwell pull`, `delete` and `models`."""
 
 import json
 from dataclasses import asdict
@@ -29,6 +29,25 @@ def pull(
         for name in names:
             entry = catalog.pull(name)
             print(f"{entry.name} is in {catalog.folder_of(entry) or 'Tokenwell itself'}")
+
+
+def delete(
+    names: Annotated[list[str], typer.Argument(help="Trained models.")],
+    server: options.Server = None,
+    models: options.Models = None,
+    store: options.Store = None,
+) -> None:
+    """Remove trained models from the store."""
+    if server:
+        with connect(server) as client:
+            for name in names:
+                client.delete_model(name)
+                print(f"{name} is deleted from {server}")
+    else:
+        catalog = Catalog(models, store)
+        for name in names:
+            catalog.delete(name)
+            print(f"{name} is deleted from {catalog.store}")
 
 
 def models(

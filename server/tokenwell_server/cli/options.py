@@ -29,7 +29,8 @@ Server = Annotated[
         "--server",
         envvar="TOKENWELL_SERVER",
         metavar="ADDRESS",
-        help="Ask this server, such as 127.0.0.1:50051, instead of working in this process.",
+        help="Ask this server, such as 127.0.0.1:50051 or tls://host:443, instead of working in "
+        "this process. TOKENWELL_TOKEN holds its token, if it needs one.",
     ),
 ]
 Text = Annotated[str | None, Option("--text", "-t", help="Use this text instead of a file.")]

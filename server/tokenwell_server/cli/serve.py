@@ -1,32 +1,36 @@
-"""`tokenwell serve`."""
+"""`tokenwell serve`: its flags, as `Settings`."""
 
-import logging
-import os
-import shlex
-import shutil
-import signal
-import sys
-import threading
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
-import tokenwell
-from tokenwell import Catalog, DamagedModelError, ModelUnavailableError, engines
+from tokenwell import Catalog, engines
 from tokenwell_server import ports
 from tokenwell_server.cli import options
-from tokenwell_server.cli.output import note
-from tokenwell_server.settings import MB, Limits, Settings
-
-if TYPE_CHECKING:
-    from tokenwell_server.server import Server
+from tokenwell_server.settings import MB, Access, Limits, Settings
 
 
-def _setting(name: str, help: str, **checks: Any) -> Any:
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _setting(name: str, help: str, **more: Any) -> Any:
     """A flag, and the TOKENWELL_* variable of the same name."""
     variable = f"TOKENWELL_{name.upper().replace('-', '_')}"
-    return Option(f"--{name}", envvar=variable, help=help, **checks)
+    return Option(f"--{name}", envvar=variable, help=help, **more)
+
+
+def _limit(name: str, help: str, most: int, least: int = 1) -> Any:
+    return _setting(name, help, min=least, max=most, rich_help_panel="Limits")
+
+
+def _access(name: str, help: str, metavar: str | None = None) -> Any:
+    return _setting(name, help, metavar=metavar, rich_help_panel="Access")
 
 
 def serve(
@@ -37,6 +41,9 @@ def serve(
     http_port: Annotated[
         int, _setting("http-port", "For /metrics and /healthz.", min=0, max=65535)
     ] = Settings.http_port,
+    workers: Annotated[
+        int, _setting("workers", "Processes that serve. 0 is one for each core.", min=0, max=1024)
+    ] = 0,
     models: options.Models = None,
     store: options.Store = None,
     cache_dir: options.CacheDir = None,
@@ -48,81 +55,85 @@ def serve(
     cache_mb: Annotated[
         float, _setting("cache-mb", "Each model's piece cache. 0 turns it off.", min=0, max=16_000)
     ] = Settings.cache_bytes / MB,
+    drain_seconds: Annotated[
+        int, _setting("drain-seconds", "After SIGTERM, take calls for so long.", min=0, max=3600)
+    ] = Settings.drain_seconds,
+    grace_seconds: Annotated[
+        int, _setting("grace-seconds", "Then give open calls so long to end.", min=0, max=86_400)
+    ] = Settings.grace_seconds,
+    log_level: Annotated[
+        LogLevel, _setting("log-level", "debug logs every call.", case_sensitive=False)
+    ] = LogLevel.INFO,
     # A protobuf message holds under 2 GB, and a reply can be three times the size that is limited.
     max_request_mb: Annotated[
-        int, _setting("max-request-mb", "The size of one request.", min=1, max=512)
+        int, _limit("max-request-mb", "The size of one request.", 512)
     ] = Limits.max_request_bytes // MB,
     max_decoded_mb: Annotated[
-        int, _setting("max-decoded-mb", "The text from one Decode or Chunk.", min=1, max=512)
+        int, _limit("max-decoded-mb", "The text from one Decode or Chunk.", 512)
     ] = Limits.max_decoded_bytes // MB,
-    max_corpus_mb: Annotated[
-        int, _setting("max-corpus-mb", "The corpus of one Train.", min=1, max=1_000_000)
-    ] = Limits.max_corpus_bytes // MB,
+    max_calls: Annotated[
+        int, _limit("max-calls", "Unary calls in one worker.", 8192)
+    ] = Limits.max_calls,
+    max_in_flight_mb: Annotated[
+        int, _limit("max-in-flight-mb", "What large calls hold in one worker.", 1_000_000)
+    ] = Limits.max_in_flight_bytes // MB,
     max_streams: Annotated[
-        int, _setting("max-streams", "Streams open at once.", min=1, max=10_000)
+        int, _limit("max-streams", "Streams open at once.", 10_000)
     ] = Limits.max_streams,
+    max_trains: Annotated[int, _limit("max-trains", "Trains at once.", 256)] = Limits.max_trains,
+    max_corpus_mb: Annotated[
+        int, _limit("max-corpus-mb", "The corpus of one Train.", 1_000_000)
+    ] = Limits.max_corpus_bytes // MB,
+    train_memory_mb: Annotated[
+        int, _limit("train-memory-mb", "The memory of one Train.", 1_000_000, least=100)
+    ] = Limits.max_train_memory_bytes // MB,
+    token_file: Annotated[
+        Path | None, _access("token-file", "Lines of `TOKEN RIGHT NAME`. Calls need one.", "FILE")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, _access("tls-cert", "The server's certificate chain, as PEM.", "FILE")
+    ] = None,
+    tls_key: Annotated[Path | None, _access("tls-key", "Its private key, as PEM.", "FILE")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _access("tls-client-ca", "Demand a certificate signed by this.", "FILE")
+    ] = None,
+    allow_train: Annotated[
+        bool, _access("allow-train", "With no tokens, let the network train and delete models.")
+    ] = False,
+    published_host: Annotated[
+        str, _access("published-host", "Behind a proxy, the address that callers use.", "HOST")
+    ] = "",
 ) -> None:
     """Serve the tokenizers over gRPC."""
-    from tokenwell_server.server import Server  # Here, so that other commands do not load gRPC.
+    # Here, so that other commands start sooner.
+    from tokenwell_server.cli.serving import serve_until_stopped
+    from tokenwell_server.processes.machine import usable_cores
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    limits = Limits(
-        max_request_bytes=max_request_mb * MB,
-        max_decoded_bytes=max_decoded_mb * MB,
-        max_corpus_bytes=max_corpus_mb * MB,
-        max_streams=max_streams,
-    )
     catalog = Catalog(models, store, cache_dir, offline)
     catalog.resolve(default_model)
-    cache_bytes = round(cache_mb * MB)
-    server = Server(
-        Settings(host, port, http_port, default_model, engine, cache_bytes, catalog, limits)
+    is_open = not ports.is_loopback(published_host or host)
+    settings = Settings(
+        host=host,
+        port=port,
+        http_port=http_port,
+        workers=workers or usable_cores(),
+        default_model=default_model,
+        engine=engines.select(engine).NAME,
+        cache_bytes=round(cache_mb * MB),
+        drain_seconds=drain_seconds,
+        grace_seconds=grace_seconds,
+        log_level=log_level.value,
+        catalog=catalog,
+        limits=Limits(
+            max_request_bytes=max_request_mb * MB,
+            max_decoded_bytes=max_decoded_mb * MB,
+            max_calls=max_calls,
+            max_in_flight_bytes=max_in_flight_mb * MB,
+            max_streams=max_streams,
+            max_trains=max_trains,
+            max_corpus_bytes=max_corpus_mb * MB,
+            max_train_memory_bytes=train_memory_mb * MB,
+        ),
+        access=Access(token_file, tls_cert, tls_key, tls_client_ca, is_open, allow_train),
     )
-    if server.models.engine == "python" and engine != "python":
-        note(f"serving on the slower Python engine: {engines.NO_KERNEL}")
-    model = _load_default_model(server)
-
-    stop = threading.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: stop.set())
-    server.start()
-    print(_banner(server, host, model), flush=True)
-    # The signal may reach another thread, and only this one runs its handler, so it keeps waking.
-    while not stop.wait(0.2):
-        pass
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.SIG_DFL)  # A second signal does not wait for calls to end.
-    server.stop()
-    os._exit(0)  # A normal exit would wait for handlers whose callers are gone.
-
-
-def _load_default_model(server: "Server") -> str:
-    """Gives a model that works. Calls for a missing default fail: other ids would be wrong."""
-    entry = server.models.resolve("")
-    try:
-        return server.models.tokenizer(entry).name
-    except (ModelUnavailableError, DamagedModelError) as error:
-        note(f"the default model is not available: {error}")
-        note("serving all the same: `bytes` and Train need no files.")
-        return "bytes"
-
-
-def _banner(server: "Server", host: str, model: str) -> str:
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    call = f"count --server {shlex.quote(ports.address(reachable, server.port))} --model {model}"
-    return (
-        f"Tokenwell {tokenwell.__version__} is serving, on the {server.models.engine} engine.\n"
-        f"  gRPC     {ports.address(host, server.port)}\n"
-        f"  metrics  http://{ports.address(host, server.http_port)}/metrics\n"
-        f"  store    {server.models.catalog.store}\n"
-        f"Try this in another terminal:\n"
-        f"  {_own_command()} {call} --text 'Hello, world'"
-    )
-
-
-def _own_command() -> str:
-    script = Path(sys.argv[0])
-    if script.name != "tokenwell":
-        return f"{shlex.quote(sys.executable)} -m tokenwell_server"
-    on_path = shutil.which(script.name) == str(script)
-    return script.name if on_path else shlex.quote(str(script.absolute()))
+    serve_until_stopped(settings, misses_kernel=settings.engine == "python" != engine)

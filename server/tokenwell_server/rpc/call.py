@@ -1,16 +1,23 @@
-"""One call, from its start to its status: what it used, and how it ended."""
+"""One admitted call, from its start to its status: what it holds, and whether it is wanted."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 import grpc
 
-from tokenwell_server.metrics import UNKNOWN_MODEL, Metrics
-from tokenwell_server.rpc.status import status_of
+from tokenwell import checkpoints
+from tokenwell_server.admission.large import Share
+from tokenwell_server.admission.slots import Release
+from tokenwell_server.errors import OverloadedError
+from tokenwell_server.rpc.record import Record
 
 T = TypeVar("T")
+
+# Of a thread's own processor time. A call that needs more than the first is large.
+_SECONDS_BEFORE_TURNS = 0.005
+_SECONDS_A_TURN = 0.01
 
 
 class _UnwantedError(Exception):
@@ -18,54 +25,88 @@ class _UnwantedError(Exception):
 
 
 class Call:
-    def __init__(self, method: str, context: grpc.ServicerContext, metrics: Metrics) -> None:
-        self.model_label = UNKNOWN_MODEL
+    _context: grpc.ServicerContext
+    _pause_at: float
+
+    def __init__(self, record: Record, free_slot: Release, share: Share, is_stream: bool) -> None:
+        self.record = record
+        self.tally = record.tally
+        self.hold = share.hold
+        """Counts more bytes against the worker's bound, or raises if there is no room."""
         self.latest_model = ""
         """In a stream, the model of the request before."""
-        self._method = method
-        self._context = context
-        self._metrics = metrics
+        self._free_slot = free_slot
+        self._share = share
+        self._is_stream = is_stream
 
-    @property
-    def is_wanted(self) -> bool:
-        """False once the caller has left or the deadline has passed."""
-        return self._context.is_active()
+    def require_wanted(self) -> None:
+        """Raises once the caller has left or the deadline has passed."""
+        if not self._context.is_active():
+            raise _UnwantedError
 
-    def while_wanted(self, items: Iterable[T]) -> Iterator[T]:
-        """For work that is done an item at a time, so that it stops when its caller leaves."""
+    def when_over(self, action: Callable[[], object]) -> None:
+        """Runs it, on any thread, once the status is sent or the caller has left."""
+        if not self._context.add_callback(action):  # type: ignore[arg-type]
+            action()
+
+    def paced(self, items: Iterable[T]) -> Iterator[T]:
+        """For work that is done an item at a time. The library has its own checkpoints."""
         for item in items:
-            if not self.is_wanted:
-                raise _UnwantedError
+            self._checkpoint()
             yield item
 
-    def tally(self, text_bytes: int, tokens: int) -> None:
-        self._metrics.bytes.labels(self._method, self.model_label).inc(text_bytes)
-        self._metrics.tokens.labels(self._method, self.model_label).inc(tokens)
+    def begin_request(self, size: int) -> None:
+        self._pause_at = time.thread_time() + _SECONDS_BEFORE_TURNS
+        self.hold(size)
+
+    def end_request(self, response_size: int) -> None:
+        self._share.shrink_to(response_size)
+
+    def rest(self) -> None:
+        """A stream holds nothing while it waits for its next request."""
+        self._share.release()
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Measures the block, and turns any error from it into the call's status."""
-        in_flight = self._metrics.in_flight.labels(self._method)
-        in_flight.inc()
-        start, code = time.perf_counter(), grpc.StatusCode.OK
+    def running(self, context: grpc.ServicerContext) -> Iterator[None]:
+        """Records the block, and turns any error from it into the call's status."""
+        self._context = context
+        self.record.in_flight.inc()
+        checkpoints.listener.set(self._checkpoint)
         try:
             yield
+            self.require_wanted()
         except (grpc.RpcError, GeneratorExit):  # The two ways that a stream loses its caller.
-            code = self._why_unwanted()
+            self.record.ended(self._why_unwanted(), context)
             raise
-        except _UnwantedError:
-            self._context.abort(self._why_unwanted(), "the caller has left.")
         except Exception as error:
-            status = status_of(error)
-            code = status.code
-            self._context.abort_with_status(status)
+            # A refused upload has had its status already, from the thread that refused it.
+            if context.is_active() or isinstance(error, OverloadedError):
+                context.abort_with_status(self.record.failed(error, context))
+            self.record.ended(code := self._why_unwanted(), context)
+            context.abort(code, "the caller has left.")
+        else:
+            self.record.ended(grpc.StatusCode.OK, context)
         finally:
-            if not self.is_wanted:
-                code = self._why_unwanted()
-            labels = self._method, self.model_label
-            self._metrics.duration.labels(*labels).observe(time.perf_counter() - start)
-            self._metrics.calls.labels(*labels, code.name).inc()
-            in_flight.dec()
+            checkpoints.listener.set(None)
+            self._share.end_turn()
+            if self._is_stream:  # Now, so that its caller can open the next one at once.
+                self._release()
+            else:  # The response is in memory until it is sent.
+                self.when_over(self._release)
+            self.record.in_flight.dec()
+
+    def _release(self) -> None:
+        self._share.release()
+        self._free_slot()
+
+    def _checkpoint(self) -> None:
+        if time.thread_time() >= self._pause_at:
+            self._take_turn()
+
+    def _take_turn(self) -> None:
+        self._share.take_turn(self._context.is_active)
+        self.require_wanted()
+        self._pause_at = time.thread_time() + _SECONDS_A_TURN
 
     def _why_unwanted(self) -> grpc.StatusCode:
         # The caller's clock started first, so it hangs up a moment before the deadline here.

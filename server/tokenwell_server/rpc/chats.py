@@ -19,7 +19,7 @@ def count(
 ) -> pb.CountChatResponse:
     tokenizer = format.tokenizer
     response = pb.CountChatResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
-    for index, item in call.while_wanted(enumerate(messages.batch("chats", request.chats, limits))):
+    for index, item in call.paced(enumerate(messages.batch("chats", request.chats, limits))):
         with blame("chats", index):
             response.counts.append(_chat_count(format.count(_read(item, limits))))
     call.tally(request.ByteSize(), sum(counted.token_count for counted in response.counts))
@@ -38,7 +38,7 @@ def fit(
     )
     tokenizer = format.tokenizer
     response = pb.FitChatResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
-    for index, item in call.while_wanted(enumerate(messages.batch("chats", request.chats, limits))):
+    for index, item in call.paced(enumerate(messages.batch("chats", request.chats, limits))):
         with blame("chats", index):
             fitted = chat.fit(format, _read(item, limits), fitting)
             # A lone surrogate has no UTF-8, so it goes back as the JSON escape that it came as.

@@ -20,7 +20,7 @@ def truncate(
     cut(text="")  # So that a bad option is not blamed on a text.
     texts = messages.batch("texts", request.texts, limits)
     response = pb.TruncateResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
-    for index, text in call.while_wanted(enumerate(texts)):
+    for index, text in call.paced(enumerate(texts)):
         with blame("texts", index):
             kept = cut(text=text)
         span = pb.Span(start=kept.cut[0], end=kept.cut[1]) if kept.cut else None
@@ -41,11 +41,12 @@ def chunk(
     for index, text in enumerate(texts):
         add = response.chunkings.add().chunks.add
         with blame("texts", index):
-            for part in call.while_wanted(cut(text=text)):
+            for part in call.paced(cut(text=text)):
                 add(text=part.text, start=part.start, end=part.end, token_count=part.token_count)
-                made, size = made + 1, size + len(part.text.encode())
-                tokens += part.token_count
+                part_size = len(part.text.encode())
+                made, size, tokens = made + 1, size + part_size, tokens + part.token_count
                 _check_output(made, size, limits)
+                call.hold(part_size)
     call.tally(sum(map(len, texts)), tokens)
     return response
 

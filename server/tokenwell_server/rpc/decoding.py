@@ -6,6 +6,7 @@ from tokenwell import LimitError, StreamDecoder, Tokenizer
 from tokenwell.errors import blame
 from tokenwell.streaming import Errors
 from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_server.errors import OverloadedError
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.messages import id_runs
 from tokenwell_server.settings import MB
@@ -25,7 +26,7 @@ class Decoding:
     ) -> pb.DecodeResponse:
         response = pb.DecodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
         size = 0
-        for index, sequence in enumerate(sequences):
+        for index, sequence in self._call.paced(enumerate(sequences)):
             with blame("sequences", index):
                 data = self._bytes(tokenizer, sequence.ids, self._max_bytes - size)
                 size += len(data)
@@ -46,9 +47,12 @@ class Decoding:
     def _bytes(self, tokenizer: Tokenizer, ids: Sequence[int], room: int) -> bytes:
         parts = []
         try:
-            for run in id_runs(len(ids)):
+            for run in self._call.paced(id_runs(len(ids))):
                 parts.append(tokenizer.decode_bytes(ids[run], max_bytes=room))
                 room -= len(parts[-1])
+                self._call.hold(len(parts[-1]))
+        except OverloadedError:
+            raise
         except LimitError:
             raise LimitError(
                 f"the request decodes to over {self._max_bytes / MB:g} MB, which is the limit "

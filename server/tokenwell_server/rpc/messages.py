@@ -6,6 +6,7 @@ from typing import TypeVar
 from tokenwell import InvalidInputError, LimitError, Tokenizer
 from tokenwell.budget import Keep
 from tokenwell.catalog import Entry
+from tokenwell.checkpoints import checkpoint
 from tokenwell.errors import blame
 from tokenwell.specials import Special
 from tokenwell.streaming import Errors
@@ -15,8 +16,8 @@ from tokenwell_server.settings import Limits
 
 T = TypeVar("T")
 
-# A Python int takes ten times the memory of an id, so few are made at a time.
-_IDS_AT_A_TIME = 1_000_000
+# A Python int takes ten times the memory of an id, and no other call runs while they are made.
+_IDS_AT_A_TIME = 16_000
 
 _SPECIAL_MODES: dict[int, Special] = {
     pb.SPECIAL_MODE_UNSPECIFIED: "text",
@@ -91,6 +92,7 @@ def id_runs(length: int) -> list[slice]:
 def add_encoding(response: pb.EncodeResponse, ids: memoryview) -> None:
     field = response.encodings.add().ids
     for run in id_runs(len(ids)):
+        checkpoint()
         field.extend(ids[run].tolist())
 
 

@@ -1,28 +1,30 @@
 """One method for each RPC. A streaming form shares its unary form's code."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 
 import tokenwell
-from tokenwell import LimitError, ModelUnavailableError, Tokenizer
+from tokenwell import InvalidInputError, LimitError, ModelUnavailableError, Tokenizer
+from tokenwell.catalog import Entry
 from tokenwell.chat import ChatFormat, format_of
 from tokenwell.errors import quote
 from tokenwell_client.v1 import tokenizer_pb2 as pb
-from tokenwell_server.metrics import model_label
+from tokenwell_server.metrics.worker import model_label
 from tokenwell_server.registry import Registry
 from tokenwell_server.rpc import chats, cutting, messages, training
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.decoding import Decoding
-from tokenwell_server.settings import MB, Limits, size_over
+from tokenwell_server.settings import MB, Settings, size_over
+
+# Details take up to 200 times their text's memory, so at their limit one call fills the bound.
+_WEIGHT_OF_DETAILS = 16
 
 
 class Servicer:
-    def __init__(self, models: Registry, limits: Limits) -> None:
+    def __init__(self, models: Registry, settings: Settings) -> None:
         self._models = models
-        self._limits = limits
-        self._large_details = threading.Lock()
+        self._settings = settings
+        self._limits = settings.limits
 
     def encode(self, request: pb.EncodeRequest, call: Call) -> pb.EncodeResponse:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
@@ -30,8 +32,9 @@ class Servicer:
         special, size = messages.special(request.special), sum(map(len, texts))
         response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
         if request.include_token_bytes or request.include_pieces or request.offset_unit:
-            with self._room_for_details(size):
-                messages.add_detailed_encodings(response, request, tokenizer, texts, special)
+            self._check_size_for_details(size)
+            call.hold((_WEIGHT_OF_DETAILS - 1) * size)
+            messages.add_detailed_encodings(response, request, tokenizer, texts, special)
             call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
         else:
             batch = tokenizer.encode_batch(texts, special=special)
@@ -78,36 +81,52 @@ class Servicer:
     def encode_stream(
         self, stream: Iterator[pb.EncodeStreamRequest], call: Call
     ) -> Iterator[pb.EncodeStreamResponse]:
-        for item in stream:
-            yield pb.EncodeStreamResponse(response=self.encode(item.request, call))
+        return map(lambda i: pb.EncodeStreamResponse(response=self.encode(i.request, call)), stream)
 
     def count_stream(
         self, stream: Iterator[pb.CountStreamRequest], call: Call
     ) -> Iterator[pb.CountStreamResponse]:
-        for item in stream:
-            yield pb.CountStreamResponse(response=self.count(item.request, call))
+        return map(lambda i: pb.CountStreamResponse(response=self.count(i.request, call)), stream)
 
     def decode_stream(
         self, stream: Iterator[pb.DecodeStreamRequest], call: Call
     ) -> Iterator[pb.DecodeStreamResponse]:
-        decoding = None
-        for request in (item.request for item in stream):
-            tokenizer = self._tokenizer(request.model, request.fingerprint, call)
-            sequences = messages.batch("sequences", request.sequences, self._limits)
-            decoding = decoding or self._decoding(request, call)
-            yield pb.DecodeStreamResponse(response=decoding.feed(tokenizer, sequences, final=False))
+        decoding: Decoding | None = None
+
+        def answer(item: pb.DecodeStreamRequest) -> pb.DecodeStreamResponse:
+            nonlocal decoding
+            tokenizer = self._tokenizer(item.request.model, item.request.fingerprint, call)
+            sequences = messages.batch("sequences", item.request.sequences, self._limits)
+            decoding = decoding or self._decoding(item.request, call)
+            response = decoding.feed(tokenizer, sequences, final=False)
+            return pb.DecodeStreamResponse(response=response)
+
+        yield from map(answer, stream)
         if decoding and (rest := decoding.finish(self._tokenizer(call.latest_model, "", call))):
             yield pb.DecodeStreamResponse(response=rest)
 
     def train(self, stream: Iterator[pb.TrainRequest], call: Call) -> Iterator[pb.TrainResponse]:
-        return training.train(stream, call, self._models, self._limits)
+        return training.train(stream, call, self._settings)
+
+    def delete_model(self, request: pb.DeleteModelRequest, call: Call) -> pb.DeleteModelResponse:
+        if not request.name:
+            raise InvalidInputError("name is empty. Give the name of a trained model.")
+        entry = self._resolve(request.name, call)
+        if entry.origin == "trained" and entry.name == self._settings.default_model:
+            raise InvalidInputError(
+                f"{entry.name} is this server's default model. Change --default-model first."
+            )
+        self._models.catalog.delete(request.name)
+        return pb.DeleteModelResponse()
 
     def list_models(self, request: pb.ListModelsRequest, call: Call) -> pb.ListModelsResponse:
         catalog, loaded = self._models.catalog, self._models.loaded()
+        # A built-in or configured model is served from memory even if its file has gone.
+        entries = dict.fromkeys([*catalog.entries(), *(e for e in loaded if e.origin != "trained")])
         return pb.ListModelsResponse(
             models=[
                 messages.model_summary(e, loaded=e in loaded, on_disk=catalog.is_on_disk(e))
-                for e in dict.fromkeys([*catalog.entries(), *loaded])
+                for e in entries
             ]
         )
 
@@ -122,14 +141,20 @@ class Servicer:
     ) -> pb.GetServerInfoResponse:
         return pb.GetServerInfoResponse(
             version=tokenwell.__version__,
-            engine=self._models.engine,
-            default_model=self._models.default_model,
+            engine=self._settings.engine,
+            default_model=self._settings.default_model,
+            workers=self._settings.workers,
             limits=pb.Limits(**asdict(self._limits)),
         )
 
-    def _tokenizer(self, name: str, fingerprint: str, call: Call) -> Tokenizer:
+    def _resolve(self, name: str, call: Call) -> Entry:
         entry = self._models.resolve(name or call.latest_model)
-        call.latest_model, call.model_label = entry.name, model_label(entry)
+        call.latest_model = call.record.model = entry.name
+        call.record.model_label = model_label(entry)
+        return entry
+
+    def _tokenizer(self, name: str, fingerprint: str, call: Call) -> Tokenizer:
+        entry = self._resolve(name, call)
         tokenizer = self._models.tokenizer(entry)
         if fingerprint not in ("", tokenizer.fingerprint):
             raise ModelUnavailableError(
@@ -142,16 +167,14 @@ class Servicer:
         self, request: pb.CountChatRequest | pb.FitChatRequest, call: Call
     ) -> ChatFormat:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
-        return format_of(tokenizer, request.model or self._models.default_model)
+        return format_of(tokenizer, request.model or self._settings.default_model)
 
     def _decoding(self, request: pb.DecodeRequest, call: Call) -> Decoding:
         return Decoding(messages.decode_errors(request), self._limits.max_decoded_bytes, call)
 
-    def _room_for_details(self, size: int) -> AbstractContextManager[object]:
-        """Details take up to 200 times their text's memory, so large ones are built in turn."""
+    def _check_size_for_details(self, size: int) -> None:
         if size > (limit := self._limits.max_detailed_bytes):
             raise LimitError(
                 f"the texts are {size_over(size, limit)}; with token bytes, pieces or offsets the "
                 f"limit is {limit / MB:g} MB. Send them in parts."
             )
-        return self._large_details if size > MB // 4 else nullcontext()

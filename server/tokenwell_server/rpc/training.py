@@ -1,62 +1,56 @@
-"""Train: the corpus streams in, then progress streams out."""
+"""Train: the corpus streams in, then progress streams out. The work is a process of its own."""
 
-import time
+import logging
+import signal
 from collections.abc import Iterator
 from itertools import chain
 
-from tokenwell import InvalidInputError, LimitError, Trainer
-from tokenwell.text import to_utf8
+from tokenwell import InvalidInputError, LimitError, ModelUnavailableError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
-from tokenwell_server.registry import Registry
+from tokenwell_server import logs
+from tokenwell_server.errors import TrainKilledError
+from tokenwell_server.metrics.worker import TRAINED_MODEL
+from tokenwell_server.processes import machine
+from tokenwell_server.processes.child import OUT_OF_MEMORY, Child, ChildEndedError
+from tokenwell_server.processes.trainer import Stored, TrainJob
 from tokenwell_server.rpc import messages
 from tokenwell_server.rpc.call import Call
-from tokenwell_server.settings import MB, Limits
-
-_SECONDS_BETWEEN_REPORTS = 0.1
+from tokenwell_server.settings import MB, Limits, Settings
 
 
 def train(
-    requests: Iterator[pb.TrainRequest], call: Call, models: Registry, limits: Limits
+    requests: Iterator[pb.TrainRequest], call: Call, settings: Settings
 ) -> Iterator[pb.TrainResponse]:
-    call.model_label = "trained"
+    call.record.model_label = TRAINED_MODEL
     first = next(requests, pb.TrainRequest())
     if not first.HasField("config"):
         raise InvalidInputError("the first request has no config. Send it before the corpus.")
     config = first.config
-    models.check_free(config.name)
-    trainer = Trainer(
-        config.vocab_size,
-        config.kind or "bpe",
-        config.split or "cl100k",
-        list(config.special_tokens),
-        engine=models.engine,
-        max_piece_bytes=limits.max_piece_bytes,
-    )
-    for document in _documents(chain([first], map(_without_config, requests)), limits):
-        trainer.add(document)
+    settings.catalog.check_free(config.name)
+    split = config.split or "cl100k"
+    options = config.vocab_size, config.kind or "bpe", split, list(config.special_tokens)
 
-    # A cancelled upload can look like a finished one. The first report tells them apart, since
-    # gRPC drops this generator when a response cannot be sent.
-    due = 0.0
-    for done in trainer.learn():
-        if time.monotonic() >= due or done == trainer.merges_wanted:
-            due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-            progress = pb.TrainProgress(
-                merges_done=done,
-                merges_wanted=trainer.merges_wanted,
-                token_count=trainer.token_count,
-            )
-            yield pb.TrainResponse(progress=progress)
+    try:
+        with Child("trainer", settings.log_level) as job:
+            machine.step_back(job.process.pid)
+            call.when_over(job.process.kill)
+            job.call(TrainJob, settings, *options)
+            _send_corpus(job, chain([first], map(_without_config, requests)), settings.limits)
+            # A cancelled upload can look like a finished one. The first report tells them apart,
+            # since gRPC drops this generator when a response cannot be sent.
+            while progress := job.call("learn_more"):
+                yield pb.TrainResponse(progress=pb.TrainProgress(**progress._asdict()))
+            call.require_wanted()
+            stored: Stored = job.call("store", config.name)
+    except ChildEndedError as end:
+        raise _explain(end, settings.limits) from None
+    except ModelUnavailableError as error:
+        logs.write(logging.ERROR, "store_failed", detail=str(error))
+        raise
 
-    if call.is_wanted:
-        result = pb.TrainResult(
-            model=messages.model_info(*models.add(config.name, trainer)),
-            corpus_bytes=trainer.corpus_bytes,
-            token_count=trainer.token_count,
-            stopped_early=trainer.stopped_early,
-        )
-        call.tally(trainer.corpus_bytes, trainer.token_count)
-        yield pb.TrainResponse(result=result)
+    call.record.model = config.name
+    call.tally(stored.corpus_bytes, stored.token_count)
+    yield pb.TrainResponse(result=_result(config.name, split, stored))
 
 
 def _without_config(request: pb.TrainRequest) -> pb.TrainRequest:
@@ -65,21 +59,43 @@ def _without_config(request: pb.TrainRequest) -> pb.TrainRequest:
     return request
 
 
-def _documents(requests: Iterator[pb.TrainRequest], limits: Limits) -> Iterator[bytes]:
-    """Joins each document that is continued from one request to the next."""
-    size, document = 0, bytearray()
+def _send_corpus(job: Child, requests: Iterator[pb.TrainRequest], limits: Limits) -> None:
+    size = 0
     for request in requests:
-        texts = [to_utf8(text) for text in messages.batch("texts", request.texts, limits)]
+        texts = messages.batch("texts", request.texts, limits)
         size += sum(map(len, texts))
         if size > limits.max_corpus_bytes:
             raise LimitError(
                 f"the corpus is over {limits.max_corpus_bytes / MB:g} MB, which is the limit "
                 "(--max-corpus-mb). Train on a sample, or in-process."
             )
-        for place, text in enumerate(texts, 1):
-            document += text
-            if place < len(texts) or not request.continues:
-                yield bytes(document)
-                document.clear()
-    if document:
-        raise InvalidInputError("the last text continues, but none follows. Send the rest.")
+        job.call("add", texts, request.continues)
+
+
+def _explain(end: ChildEndedError, limits: Limits) -> Exception:
+    if end.status in (OUT_OF_MEMORY, -signal.SIGABRT):  # Rust aborts where Python would raise.
+        return LimitError(
+            f"this Train needs over {limits.max_train_memory_bytes / MB:g} MB of memory, which is "
+            "the limit (--train-memory-mb). Train on less text, or with a split."
+        )
+    return TrainKilledError(
+        f"the training process ended early ({end}). The model is stored whole or not at all: if "
+        "GetModel does not find it, train again."
+    )
+
+
+def _result(name: str, split: str, stored: Stored) -> pb.TrainResult:
+    model = pb.ModelInfo(
+        name=name,
+        fingerprint=stored.fingerprint,
+        origin=pb.MODEL_ORIGIN_TRAINED,
+        vocab_size=stored.vocab_size,
+        split=split,
+        special_tokens=stored.special_tokens,
+    )
+    return pb.TrainResult(
+        model=model,
+        corpus_bytes=stored.corpus_bytes,
+        token_count=stored.token_count,
+        stopped_early=stored.stopped_early,
+    )

@@ -33,7 +33,8 @@ _POOL = _pool_with_bytes_for_texts()
 
 
 def parser(kind: Descriptor, max_bytes: int) -> Callable[[bytes], Message]:
-    twin = message_factory.GetMessageClass(_POOL.FindMessageTypeByName(kind.full_name))
+    twin = _POOL.FindMessageTypeByName(kind.full_name) if kind.file is pb.DESCRIPTOR else kind
+    from_string = message_factory.GetMessageClass(twin).FromString
 
     def parse(data: bytes) -> Message:
         if len(data) > max_bytes + _ENVELOPE_BYTES:
@@ -42,7 +43,7 @@ def parser(kind: Descriptor, max_bytes: int) -> Callable[[bytes], Message]:
                 f"{max_bytes / MB:g} MB (--max-request-mb). Send it in parts."
             )
         try:
-            return twin.FromString(data)
+            return from_string(data)
         except DecodeError:
             raise InvalidInputError(
                 f"the request is not a {kind.full_name}, or a string in it is not UTF-8."

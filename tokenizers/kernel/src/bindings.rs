@@ -9,6 +9,7 @@ use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyUnicodeError, PyValueError}
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::pace::Pace;
 use crate::{Id, decoder, encoder, ranks, split, train};
 
 type Bytes<'py> = Bound<'py, PyBytes>;
@@ -51,32 +52,58 @@ impl Splitter {
 }
 
 #[pyclass(frozen)]
-struct Encoder(encoder::Encoder);
+struct Encoder {
+    inner: encoder::Encoder,
+    /// `tokenwell.checkpoints.checkpoint`.
+    checkpoint: Py<PyAny>,
+}
+
+impl Encoder {
+    /// Runs `work` without the GIL. An exception from a checkpoint ends it, and is the result.
+    fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut encoder::Worker) -> PyResult<T> + Send,
+    ) -> PyResult<T> {
+        detached(py, || {
+            let mut heard = Ok(true);
+            let mut ask = || {
+                if matches!(heard, Ok(true)) {
+                    heard = Python::attach(|py| self.checkpoint.call0(py)?.is_truthy(py));
+                }
+                heard.is_ok()
+            };
+            let result = work(&mut self.inner.worker(Pace::new(&mut ask)));
+            heard.and(result)
+        })
+    }
+}
 
 #[pymethods]
 impl Encoder {
     #[new]
     fn new(
-        py: Python,
         splitter: &Splitter,
         tokens: Vec<Bytes>,
         byte_ids: [Id; 256],
         merges: &[u8],
         whole_pieces: bool,
         cache_bytes: usize,
+        checkpoint: Bound<PyAny>,
     ) -> PyResult<Self> {
         let (splitter, tokens) = (splitter.0.clone(), borrow(&tokens));
-        detached(py, || {
+        let inner = detached(checkpoint.py(), || {
             let merges: Vec<[Id; 3]> = bytemuck::pod_collect_to_vec(merges);
-            Ok(Self(encoder::Encoder::new(
+            Ok(encoder::Encoder::new(
                 splitter,
                 &tokens,
                 byte_ids,
                 &merges,
                 whole_pieces,
                 cache_bytes,
-            )))
-        })
+            ))
+        })?;
+        Ok(Self { inner, checkpoint: checkpoint.unbind() })
     }
 
     fn encode<'py>(
@@ -85,8 +112,7 @@ impl Encoder {
         texts: Vec<Bytes>,
     ) -> PyResult<(Bytes<'py>, Vec<usize>)> {
         let texts = borrow(&texts);
-        let (ids, offsets) = detached(py, || {
-            let mut worker = self.0.worker();
+        let (ids, offsets) = self.run(py, |worker| {
             let mut ids = Vec::with_capacity(texts.iter().map(|text| text.len() / 3).sum());
             let mut offsets = vec![0];
             for text in texts {
@@ -100,20 +126,19 @@ impl Encoder {
 
     fn count(&self, py: Python, texts: Vec<Bytes>, ceiling: usize) -> PyResult<Vec<usize>> {
         let texts = borrow(&texts);
-        detached(py, || {
-            let mut worker = self.0.worker();
+        self.run(py, |worker| {
             let counts = texts.iter().map(|text| Ok(worker.count(utf8(text)?, ceiling)));
             counts.collect()
         })
     }
 
     fn ends<'py>(&self, py: Python<'py>, text: &[u8]) -> PyResult<Bytes<'py>> {
-        let ends = detached(py, || Ok(self.0.worker().ends(utf8(text)?)))?;
+        let ends = self.run(py, |worker| Ok(worker.ends(utf8(text)?)))?;
         Ok(PyBytes::new(py, bytemuck::cast_slice(&ends)))
     }
 
     fn cache_stats(&self, py: Python) -> PyResult<(u64, u64, u64, usize)> {
-        detached(py, || Ok(self.0.cache_stats()))
+        detached(py, || Ok(self.inner.cache_stats()))
     }
 }
 
@@ -186,4 +211,15 @@ fn derive_merges<'py>(
 mod _kernel {
     #[pymodule_export]
     use super::{Corpus, Decoder, Encoder, Learner, Splitter, derive_merges};
+
+    /// A panic's own message can quote the text that was being worked on.
+    #[pymodule_init]
+    fn keep_text_out_of_panics(_: &super::Bound<super::PyModule>) -> super::PyResult<()> {
+        std::panic::set_hook(Box::new(|panic| {
+            if let Some(place) = panic.location() {
+                eprintln!("the tokenwell kernel hit a bug at {place}");
+            }
+        }));
+        Ok(())
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::Id;
 use crate::cache::Cache;
 use crate::merge::{Merger, Rules, windows};
+use crate::pace::Pace;
 use crate::split::Splitter;
 use crate::whole::{Probe, WholeTokens};
 
@@ -65,9 +66,10 @@ impl Encoder {
         }
     }
 
-    pub fn worker(&self) -> Worker<'_> {
+    pub fn worker<'a>(&'a self, pace: Pace<'a>) -> Worker<'a> {
         Worker {
             encoder: self,
+            pace,
             merger: Merger::default(),
             probes: Vec::with_capacity(AHEAD),
             counted: Vec::new(),
@@ -90,6 +92,7 @@ fn characters_started(token: &[u8]) -> u32 {
 /// One thread's use of an encoder. It keeps its own tallies, to stay off the shared counters.
 pub struct Worker<'a> {
     encoder: &'a Encoder,
+    pace: Pace<'a>,
     merger: Merger,
     // These two are kept only to save allocating them for each text.
     probes: Vec<Probe>,
@@ -102,7 +105,7 @@ impl Worker<'_> {
     /// Appends the ids of `text`.
     pub fn encode(&mut self, text: &str, out: &mut Vec<Id>) {
         let mut done = 0;
-        while done < text.len() {
+        while done < text.len() && self.pace.goes_on() {
             done += self.encode_some(&text[done..], AHEAD, out);
         }
     }
@@ -113,7 +116,7 @@ impl Worker<'_> {
             return ceiling;
         }
         let (mut done, mut count, mut ids) = (0, 0, std::mem::take(&mut self.counted));
-        while done < text.len() && count < ceiling {
+        while done < text.len() && count < ceiling && self.pace.goes_on() {
             ids.clear();
             done += self.encode_some(&text[done..], AHEAD.min(ceiling - count), &mut ids);
             count += ids.len();
@@ -155,6 +158,7 @@ impl Worker<'_> {
         }
         self.pieces += probes.len() as u64;
         self.probes = probes;
+        self.pace.advance(done);
         done
     }
 
@@ -167,7 +171,7 @@ impl Worker<'_> {
                 self.merger.merge(rules, piece, out);
             } else {
                 let token_len = |id| token_lens[id as usize] as usize;
-                windows::merge(&mut self.merger, rules, token_len, piece, out);
+                windows::merge(&mut self.merger, rules, token_len, piece, out, &mut self.pace);
             }
         });
         self.misses += u64::from(!hit);

@@ -9,6 +9,7 @@ mod cache;
 mod decoder;
 mod encoder;
 mod merge;
+mod pace;
 mod ranks;
 mod split;
 mod table;

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 
+from tokenwell.checkpoints import checkpoint
 from tokenwell.engines.protocol import Encoder
 from tokenwell.errors import LimitError
 from tokenwell.specials import SpecialTokens
@@ -28,6 +29,7 @@ class Ruler:
         self._allowed = allowed
 
     def count(self, text: str) -> int:
+        checkpoint()
         texts, count = [to_utf8(text)], self._encoder.count
         if self._allowed:
             return self._allowed.count(texts, lambda plain: count(plain, sys.maxsize))[0]

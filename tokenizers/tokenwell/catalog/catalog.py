@@ -9,7 +9,7 @@ from typing import Literal
 
 from platformdirs import user_cache_path, user_data_path
 
-from tokenwell import engines
+from tokenwell import atomic, engines
 from tokenwell.catalog.download import download
 from tokenwell.catalog.encodings import ENCODINGS
 from tokenwell.catalog.files import read_path
@@ -118,11 +118,26 @@ class Catalog:
             )
 
     def add(self, name: str, tokenizer: Tokenizer) -> Entry:
-        """Saves a model in the store. A name, once taken, keeps its model."""
+        """Saves a model in the store. A name keeps its model until that is deleted."""
         self.check_free(name)
+        atomic.sweep(self.store)
         path = self.store / f"{name}{SUFFIX}"
         tokenizer.save(path, overwrite=False)
         return Entry(name, "trained", path)
+
+    def delete(self, name: str) -> None:
+        """Removes a trained model from the store, even a damaged one. Its name is then free."""
+        entry = self.resolve(name)
+        if entry.origin != "trained" or entry.path is None:
+            raise InvalidInputError(
+                f"{quote(name)} is a {entry.origin} model. Only a trained one can be deleted."
+            )
+        try:
+            atomic.remove(entry.path)
+        except FileNotFoundError:
+            raise UnknownModelError(f"{quote(name)} was deleted a moment ago.") from None
+        except OSError as error:
+            raise ModelUnavailableError(f"cannot delete {entry.path}: {error.strerror}.") from None
 
     def _find(self, name: str) -> Entry | None:
         if len(name) > _MAX_NAME_LENGTH:

@@ -8,6 +8,7 @@ from tokenwell.chat.format import ChatCount, Reason
 from tokenwell.chat.images import image_tokens
 from tokenwell.chat.messages import Chat, Message, json_text
 from tokenwell.chat.tools import declarations, tool_name
+from tokenwell.checkpoints import checkpoint
 
 if TYPE_CHECKING:
     from tokenwell.tokenizer import Tokenizer
@@ -59,6 +60,7 @@ class OpenAIFormat:
         self, message: Message, hosts_tools: bool, reasons: set[Reason]
     ) -> tuple[list[str], int]:
         """The texts to count, and the tokens besides."""
+        checkpoint()
         texts, fixed = [message.role, *message.texts], _PER_MESSAGE
         if hosts_tools:
             texts[-1] += "\n"

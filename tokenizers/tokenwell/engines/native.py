@@ -3,6 +3,7 @@
 from functools import cache
 
 from tokenwell._kernel import Corpus, Decoder, Encoder, Splitter, derive_merges
+from tokenwell.checkpoints import checkpoint
 from tokenwell.model import Model
 from tokenwell.split.classes import class_table
 
@@ -24,6 +25,7 @@ def encoder(model: Model, cache_bytes: int) -> Encoder:
         model.merges.tobytes(),
         model.whole_pieces,
         cache_bytes,
+        checkpoint,
     )
 
 

@@ -12,7 +12,7 @@ class Splitter(Protocol):
 
 
 class Encoder(Protocol):
-    """Safe to share between threads. Knows nothing of special tokens."""
+    """Safe to share between threads. Knows nothing of special tokens. Long work has checkpoints."""
 
     def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
         """All ids as native-endian uint32, and where each text's ids start and the last end."""

@@ -4,6 +4,7 @@
 
 use super::{Merger, Rules};
 use crate::Id;
+use crate::pace::Pace;
 
 /// New bytes in each window: few enough that the working memory stays in the L1 cache.
 pub const WINDOW: usize = 1024;
@@ -18,17 +19,19 @@ pub fn merge(
     token_len: impl Fn(Id) -> usize,
     piece: &[u8],
     out: &mut Vec<Id>,
+    pace: &mut Pace,
 ) {
     let first = out.len();
     let mut window = Vec::new();
     let (mut done, mut overlap) = (0, OVERLAP);
-    while done < piece.len() {
+    while done < piece.len() && pace.goes_on() {
         let (mut kept, mut start) = (out.len(), done);
         while kept > first && done - start < overlap {
             kept -= 1;
             start -= token_len(out[kept]);
         }
         let end = piece.len().min(done + WINDOW.max(done - start));
+        pace.advance(end - start);
         window.clear();
         merger.merge(rules, &piece[start..end], &mut window);
         if kept == first || window[0] == out[kept] {

@@ -1,15 +1,18 @@
 """Text to ids: split it, then take each piece from the cache or merge it."""
 
 from array import array
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
+from tokenwell.checkpoints import checkpoint
 from tokenwell.engines.python.cache import PieceCache
 from tokenwell.engines.python.merge import WINDOW, merge_in_windows
 from tokenwell.engines.python.split import Splitter
 from tokenwell.model import Model
 
 _ID_BYTES = 4
+_PIECES_BETWEEN_CHECKPOINTS = 1000
 
 
 class Encoder:
@@ -27,7 +30,7 @@ class Encoder:
     def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
         ids, offsets = bytearray(), [0]
         for text in texts:
-            for piece in self._splitter.pieces(text):
+            for piece in self._pieces(text):
                 ids += self._packed_ids(piece)
             offsets.append(len(ids) // _ID_BYTES)
         return bytes(ids), offsets
@@ -52,11 +55,17 @@ class Encoder:
             text.decode()  # Bad UTF-8 is an error even where its length gives the answer.
             return ceiling
         count = 0
-        for piece in self._splitter.pieces(text):
+        for piece in self._pieces(text):
             count += len(self._packed_ids(piece)) // _ID_BYTES
             if count >= ceiling:
                 return ceiling
         return count
+
+    def _pieces(self, text: bytes) -> Iterator[str]:
+        for place, piece in enumerate(self._splitter.pieces(text)):
+            if place % _PIECES_BETWEEN_CHECKPOINTS == 0:
+                checkpoint()
+            yield piece
 
     def _packed_ids(self, piece: str) -> bytes:
         packed = self._cache.get(piece)

@@ -5,6 +5,7 @@ from heapq import heapify, heappop, heappush
 from itertools import pairwise
 from typing import TypeAlias
 
+from tokenwell.checkpoints import checkpoint
 from tokenwell.model import Pair
 
 Rules: TypeAlias = Mapping[Pair, tuple[int, int]]
@@ -60,6 +61,7 @@ def merge_in_windows(
     ids: list[int] = []
     done, overlap = 0, _OVERLAP
     while done < len(piece):
+        checkpoint()
         kept, start = len(ids), done
         while kept and done - start < overlap:
             kept -= 1

@@ -1,19 +1,22 @@
-"""Prometheus metrics. No label ever holds a caller's own text, so their number is bounded."""
+"""What one worker measures."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import get_args
 
 import prometheus_client
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, Metric
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-from prometheus_client.registry import Collector
 
-import tokenwell
 from tokenwell.catalog import Entry
 from tokenwell.tokenizer import CacheStats
+from tokenwell_server.admission.large import LargeCalls
+from tokenwell_server.errors import Shortage
+from tokenwell_server.processes import machine
 from tokenwell_server.registry import Registry
 
 UNKNOWN_MODEL = "unknown"
+TRAINED_MODEL = "trained"
 
 # A small Count takes a fraction of a millisecond, and a Train can take minutes.
 _SECONDS = [step / 10**power for power in range(4, -2, -1) for step in (1, 2.5, 5)] + [120]
@@ -23,12 +26,13 @@ prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 def model_label(entry: Entry) -> str:
     """Callers name the models that they train, so those share one label."""
-    return "trained" if entry.origin == "trained" else entry.name
+    return TRAINED_MODEL if entry.origin == "trained" else entry.name
 
 
 class Metrics:
-    def __init__(self, models: Registry) -> None:
-        self.collectors = to = CollectorRegistry()
+    def __init__(self, models: Registry, large: LargeCalls) -> None:
+        self._models = models
+        self._counted = to = CollectorRegistry()
         by = ["method", "model"]
         self.calls = Counter("tokenwell_calls", "Calls ended.", [*by, "status"], registry=to)
         self.duration = Histogram(
@@ -37,24 +41,27 @@ class Metrics:
         self.bytes = Counter("tokenwell_bytes", "Bytes of text read or made.", by, registry=to)
         self.tokens = Counter("tokenwell_tokens", "Tokens made, counted or read.", by, registry=to)
         self.in_flight = Gauge("tokenwell_calls_in_flight", "Open calls.", ["method"], registry=to)
-        build = Info("tokenwell_build", "The version and the engine.", registry=to)
-        build.info({"version": tokenwell.__version__, "engine": models.engine})
-        to.register(_ModelCollector(models))
+        self.refusals = Counter(
+            "tokenwell_refusals", "Calls that there was no room for.", ["shortage"], registry=to
+        )
+        for shortage in get_args(Shortage):  # A series that starts at 1 shows no increase.
+            self.refusals.labels(shortage)
+        for name, meaning, read in (
+            ("in_flight_bytes", "What large calls hold.", lambda: large.bytes_held),
+            ("resident_bytes", "The workers' memory.", machine.resident_bytes),
+        ):
+            Gauge(f"tokenwell_{name}", meaning, registry=to).set_function(read)
 
+    def collect(self) -> list[Metric]:
+        return [*self._counted.collect(), *self._caches()]
 
-class _ModelCollector(Collector):
-    """Reads the models' own tallies at each scrape, which keeps them off a call's path."""
-
-    def __init__(self, models: Registry) -> None:
-        self._models = models
-
-    def collect(self) -> Iterator[Metric]:
-        loaded = self._models.loaded()
-        yield GaugeMetricFamily("tokenwell_models_loaded", "Models in memory.", len(loaded))
-
+    def _caches(self) -> Iterator[Metric]:
+        """Reads the models' own tallies, which keeps them off a call's path."""
         by_label: dict[str, list[CacheStats]] = defaultdict(list)
-        for entry, tokenizer in loaded.items():
+        for entry, tokenizer in self._models.loaded().items():
             by_label[model_label(entry)].append(tokenizer.cache_stats())
+        if any(self._models.dropped_caches):
+            by_label[TRAINED_MODEL].append(self._models.dropped_caches)
         for kind, stat, meaning in (
             (CounterMetricFamily, "hits", "Pieces that needed no merging."),
             (CounterMetricFamily, "misses", "Pieces that were merged."),

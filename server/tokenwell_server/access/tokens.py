@@ -1,0 +1,81 @@
+"""Bearer tokens: the file that lists them, and the check of a call against it."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from tokenwell_server.errors import NotAllowedError, StartError, UnknownCallerError
+
+# RFC 6750's alphabet. Sixteen random characters are too many to guess.
+_LINE = re.compile(r"([\w.~+/=-]{16,1024})(?:\s+(use|train)(?:\s+([\w.@-]{1,64}))?)?", re.ASCII)
+
+
+class Caller(NamedTuple):
+    name: str | None
+    may_train: bool
+
+
+Tokens: TypeAlias = Mapping[bytes, Caller]
+"""Keyed by SHA-256, so that the time a look-up takes says nothing about a token."""
+
+
+def parse(data: bytes, path: Path) -> Tokens:
+    """An error names the line and never quotes it."""
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    tokens: dict[bytes, Caller] = {}
+    for number, line in enumerate(data.decode(encoding, "replace").splitlines(), 1):
+        if not (line := re.sub(r"(^|\s)#.*", "", line).strip()):
+            continue
+        if not (found := _LINE.fullmatch(line)):
+            raise StartError(
+                f"{path}:{number} is not `TOKEN [use|train] [NAME]`. A token is 16 or more "
+                "letters, digits and ._~+/=-, such as `openssl rand -hex 24` gives."
+            )
+        token, right, name = found.groups()
+        if _digest(token) in tokens:
+            raise StartError(f"{path}:{number} repeats a token. Keep one of its lines.")
+        tokens[_digest(token)] = Caller(name or f"line {number}", right == "train")
+    if not tokens:
+        raise StartError(f"{path} has no tokens. Add a line: `TOKEN [use|train] [NAME]`.")
+    return tokens
+
+
+class Guard:
+    def __init__(self, tokens: Tokens | None, anyone_may_train: bool) -> None:
+        self.tokens = tokens
+        """None lets anyone in. Replace it to change who may call."""
+        self._anyone = Caller(None, anyone_may_train)
+
+    def identify(self, authorizations: Sequence[str]) -> Caller:
+        if (tokens := self.tokens) is None:
+            return self._anyone
+        if not authorizations:
+            raise UnknownCallerError(
+                "this server needs a token. Send it as `authorization: Bearer TOKEN`."
+            )
+        scheme, _, token = authorizations[0].partition(" ")
+        caller = tokens.get(_digest(token.strip()))
+        if caller is None or scheme.lower() != "bearer" or len(authorizations) > 1:
+            raise UnknownCallerError(
+                "this server does not know the token. Send one from its token file, once, as "
+                "`authorization: Bearer TOKEN`."
+            )
+        return caller
+
+    def require_right_to_train(self, caller: Caller) -> None:
+        if caller.may_train:
+            return
+        if caller is self._anyone:
+            raise NotAllowedError(
+                "this server is open to the network with no tokens, so it refuses Train and "
+                "DeleteModel. Its operator can give it --token-file, or --allow-train."
+            )
+        raise NotAllowedError(
+            "this token may not train or delete models. Use one that has the `train` right."
+        )
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()

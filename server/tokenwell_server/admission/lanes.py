@@ -1,0 +1,51 @@
+"""Each kind of call has its own cap and its own threads, so that no kind starves another."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Self
+
+from tokenwell_server.admission import large, uploads
+from tokenwell_server.admission.slots import Release, SharedSlots, Slots, file_to_share
+from tokenwell_server.errors import OverloadedError, Shortage
+from tokenwell_server.settings import Limits
+
+# These are left for small calls when large calls and slow uploads have all that they may.
+_SPARE_THREADS = 24
+_REFLECTION_STREAMS = 16
+
+
+class SlotFiles(NamedTuple):
+    """For the caps that hold over all workers."""
+
+    streams: int
+    trains: int
+
+    @classmethod
+    def create(cls) -> Self:
+        return cls(file_to_share(), file_to_share())
+
+
+class Lane:
+    def __init__(
+        self, kind: Shortage, slots: Slots | SharedSlots, threads: int | None = None
+    ) -> None:
+        self.pool = ThreadPoolExecutor(threads or slots.count, f"tokenwell-{kind}")
+        self._kind = kind
+        self._slots = slots
+
+    def enter(self) -> Release:
+        if release := self._slots.take():
+            return release
+        raise OverloadedError(
+            f"{self._slots.count:,} {self._kind} are open, which is the limit. Try again when one "
+            "ends.",
+            self._kind,
+        )
+
+
+class Lanes:
+    def __init__(self, limits: Limits, files: SlotFiles) -> None:
+        threads = large.MAX_CALLS + uploads.MAX_STALLED + _SPARE_THREADS
+        self.unary = Lane("calls", Slots(limits.max_calls), threads)
+        self.streams = Lane("streams", SharedSlots(limits.max_streams, files.streams))
+        self.trains = Lane("trains", SharedSlots(limits.max_trains, files.trains))
+        self.reflection = Lane("streams", Slots(_REFLECTION_STREAMS))

@@ -1,0 +1,124 @@
+"""Large calls share a bound on their bytes, and take turns at the processor.
+
+Left alone, fifty of them would each get as much of the GIL and the cores as a small call does.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from tokenwell_server.errors import OverloadedError
+from tokenwell_server.settings import MB
+
+MAX_CALLS = 48
+SMALL_BYTES = 256_000
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+class LargeCalls:
+    def __init__(self, max_bytes: int, turns: int) -> None:
+        self.bytes_held = 0
+        self._max_bytes = max_bytes
+        self._free_turns = turns
+        self._holdings: dict[Share, int] = {}  # Oldest first.
+        self._waiting: deque[threading.Event] = deque()
+        self._was_used = False
+        self._lock = threading.Lock()
+
+    def hold(self, share: "Share", size: int) -> None:
+        """The oldest call is never refused, so one always ends, however much each comes to need."""
+        with self._lock:
+            if share not in self._holdings and len(self._holdings) == MAX_CALLS:
+                raise OverloadedError(
+                    f"the server is busy with {MAX_CALLS} large calls. Try again shortly.",
+                    "large_calls",
+                )
+            total = self.bytes_held - self._holdings.get(share, 0) + size
+            is_oldest = next(iter(self._holdings), share) is share
+            if total > self._max_bytes and size > SMALL_BYTES and not is_oldest:
+                raise OverloadedError(
+                    f"the server is busy with large calls, and this one would take them past "
+                    f"{self._max_bytes / MB:g} MB (--max-in-flight-mb). Try again shortly.",
+                    "bytes",
+                )
+            self._holdings[share], self.bytes_held, self._was_used = size, total, True
+
+    def shrink(self, share: "Share", size: int) -> None:
+        with self._lock:
+            if (held := self._holdings.get(share, 0)) > size:
+                self._holdings[share], self.bytes_held = size, self.bytes_held - held + size
+
+    def let_go(self, share: "Share") -> None:
+        with self._lock:
+            self.bytes_held -= self._holdings.pop(share, 0)
+
+    def has_just_emptied(self) -> bool:
+        """True once after each spell of large calls."""
+        with self._lock:
+            emptied = self._was_used and not self._holdings
+            self._was_used = bool(self._holdings)
+            return emptied
+
+    def wait_for_turn(self, is_wanted: Callable[[], bool]) -> bool:
+        """First come, first served. False if the caller left meanwhile."""
+        with self._lock:
+            if self._free_turns:
+                self._free_turns -= 1
+                return True
+            self._waiting.append(turn := threading.Event())
+        while not turn.wait(_SECONDS_BETWEEN_LOOKS) and is_wanted():
+            pass
+        with self._lock:
+            if not turn.is_set():
+                self._waiting.remove(turn)
+            return turn.is_set()
+
+    def end_turn(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free_turns += 1
+
+
+class Share:
+    """One request's part. While that is small, it touches nothing that is shared."""
+
+    def __init__(self, calls: LargeCalls) -> None:
+        self._calls = calls
+        self._bytes = 0
+        self._is_large = self._has_turn = False
+
+    def hold(self, more_bytes: int) -> None:
+        self._bytes += more_bytes
+        if self._bytes > SMALL_BYTES:
+            self._join()
+
+    def take_turn(self, is_wanted: Callable[[], bool]) -> None:
+        """Goes to the back of the line, if there is one."""
+        self.end_turn()
+        self._join()
+        self._has_turn = self._calls.wait_for_turn(is_wanted)
+
+    def end_turn(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._calls.end_turn()
+
+    def shrink_to(self, size: int) -> None:
+        """The work is done, and at most its response is left."""
+        self.end_turn()
+        if self._is_large:
+            self._calls.shrink(self, size)
+
+    def release(self) -> None:
+        """Leaves it as new, for a stream's next request."""
+        self.end_turn()
+        if self._is_large:
+            self._calls.let_go(self)
+        self._bytes, self._is_large = 0, False
+
+    def _join(self) -> None:
+        self._calls.hold(self, self._bytes)
+        self._is_large = True

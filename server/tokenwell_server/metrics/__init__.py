@@ -1,0 +1,1 @@
+"""Prometheus metrics. No label ever holds a caller's own text, so their number is bounded."""

@@ -1,0 +1,33 @@
+"""Adds up the workers' metrics."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from prometheus_client import Metric
+from prometheus_client.samples import Sample
+
+
+class Report(NamedTuple):
+    """What a worker tells its supervisor."""
+
+    metrics: list[Metric]
+    models: frozenset[str]
+
+
+def added(families: Iterable[Metric]) -> list[Metric]:
+    sums: dict[str, Metric] = {}
+    samples: dict[tuple[object, ...], tuple[Metric, Sample]] = {}
+    for family in families:
+        total = sums.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+        for sample in family.samples:
+            key = (sample.name, *sample.labels.items())
+            so_far = samples[key][1].value if key in samples else 0
+            samples[key] = total, sample._replace(value=so_far + sample.value)
+    for total, sample in samples.values():
+        total.samples.append(sample)
+    return list(sums.values())
+
+
+def lasting(families: Iterable[Metric]) -> list[Metric]:
+    """What outlives its worker. A counter that fell would read as a restart of the whole server."""
+    return [family for family in families if family.type != "gauge"]

@@ -1,0 +1,1 @@
+"""The server's processes: one supervisor, its workers, and a trainer for each Train."""

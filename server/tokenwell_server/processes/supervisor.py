@@ -1,0 +1,77 @@
+"""The first process. It holds the ports, keeps the workers running, and speaks for them on HTTP."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
+from prometheus_client.registry import Collector
+
+import tokenwell
+from tokenwell_server import ports
+from tokenwell_server.access.credentials import CredentialFiles
+from tokenwell_server.admission.lanes import SlotFiles
+from tokenwell_server.http import HttpServer
+from tokenwell_server.metrics.totals import added
+from tokenwell_server.processes.keeper import Keeper
+from tokenwell_server.settings import Settings
+
+_SECONDS_FOR_REPORTS = 2
+_SECONDS_TO_EXIT = 5
+
+
+class Supervisor(Collector):
+    """Holds its two ports from the moment that it is made. A port of 0 picks a free one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.credentials = CredentialFiles(settings.access)
+        listener = ports.listen(settings.host, settings.http_port, "--http-port")
+        self._http = HttpServer(listener, self, self._is_serving)
+        self._reserved = ports.reserve(settings.host, settings.port, "--port")
+        port, http_port = (held.getsockname()[1] for held in (self._reserved, listener))
+        self.settings = replace(settings, port=port, http_port=http_port)
+        self._keepers: list[Keeper] = []
+        self._is_stopping = False
+
+    def start(self) -> None:
+        """Returns once every worker serves."""
+        files = SlotFiles.create()
+        for _ in range(self.settings.workers):
+            self._keepers.append(Keeper(self.settings, self.credentials, files))
+        for keeper in self._keepers:
+            keeper.started.result()
+        threading.Thread(target=self._http.serve_forever, args=[0.1], daemon=True).start()
+
+    def stop(self) -> None:
+        """Any worker that is left after this dies with the process."""
+        self._is_stopping = True
+        for keeper in self._keepers:
+            keeper.stop()
+        seconds = self.settings.drain_seconds + self.settings.grace_seconds + _SECONDS_TO_EXIT
+        deadline = time.monotonic() + seconds
+        for keeper in self._keepers:
+            keeper.thread.join(deadline - time.monotonic())
+
+    def collect(self) -> Iterator[Metric]:
+        """A worker that does not answer in time counts as it did a moment before."""
+        deadline = time.monotonic() + _SECONDS_FOR_REPORTS
+        for done in [keeper.ask_for_report() for keeper in self._keepers if keeper.has_worker]:
+            done.wait(deadline - time.monotonic())
+        accounts = [keeper.accounts for keeper in self._keepers]
+        reports = [report for _, report in accounts if report]
+        lists = [past for past, _ in accounts] + [report.metrics for report in reports]
+        yield from added(family for families in lists for family in families)
+
+        models = {name for report in reports for name in report.models}
+        yield GaugeMetricFamily("tokenwell_models_loaded", "Models in memory.", len(models))
+        yield GaugeMetricFamily("tokenwell_workers", "Workers that serve.", len(reports))
+        yield GaugeMetricFamily("tokenwell_workers_wanted", "The setting.", len(accounts))
+        restarts = sum(keeper.restarts for keeper in self._keepers)
+        yield CounterMetricFamily("tokenwell_worker_restarts", "Workers that died.", restarts)
+        build = {"version": tokenwell.__version__, "engine": self.settings.engine}
+        yield InfoMetricFamily("tokenwell_build", "The version and the engine.", build)
+
+    def _is_serving(self) -> bool:
+        return not self._is_stopping and any(keeper.has_worker for keeper in self._keepers)

@@ -1,0 +1,124 @@
+"""One gRPC server on the shared port. It runs as a `Child`."""
+
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import grpc
+
+from tokenwell import TokenwellError
+from tokenwell_server import ports
+from tokenwell_server.access.credentials import Credentials
+from tokenwell_server.access.tls import Certificates
+from tokenwell_server.access.tokens import Guard
+from tokenwell_server.admission import uploads
+from tokenwell_server.admission.lanes import Lanes, SlotFiles
+from tokenwell_server.admission.large import LargeCalls
+from tokenwell_server.metrics.totals import Report
+from tokenwell_server.metrics.worker import Metrics
+from tokenwell_server.processes import child, machine
+from tokenwell_server.registry import Registry
+from tokenwell_server.rpc import health, wire
+from tokenwell_server.rpc.door import Door
+from tokenwell_server.rpc.routes import routes
+from tokenwell_server.rpc.servicer import Servicer
+from tokenwell_server.settings import Settings
+
+# A small call needs the GIL five times over. By default it would wait 5 ms for each.
+_SWITCH_SECONDS = 0.0002
+
+
+class Worker:
+    """Serves from the moment that it is made, until SIGTERM."""
+
+    def __init__(self, settings: Settings, credentials: Credentials, files: SlotFiles) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        limits = settings.limits
+        self._settings = settings
+        self._models = Registry(settings)
+        self._guard = Guard(credentials.tokens, settings.access.anyone_may_train)
+        self._certificates = credentials.tls and Certificates(credentials.tls)
+        self._large = LargeCalls(limits.max_in_flight_bytes, _turns(settings.workers))
+        self._metrics = Metrics(self._models, self._large)
+        self._health = health.Health(_uploads(settings, health.THREADS // 4))
+        self._load_default_model()
+
+        servicer, lanes = Servicer(self._models, settings), Lanes(limits, files)
+        paths = routes(servicer, lanes, _uploads(settings, uploads.MAX_STALLED), limits)
+        door = Door(paths, self._guard, self._large, self._metrics)
+        pool = ThreadPoolExecutor(health.THREADS, "tokenwell-health")
+        self._grpc = grpc.server(pool, [door], options=_grpc_options(settings))
+        self._health.add_to(self._grpc)
+        self._bind(settings.host, settings.port)
+        self._grpc.start()
+        signal.signal(signal.SIGTERM, self._on_sigterm)
+
+    def report(self, credentials: Credentials) -> Report:
+        """The supervisor calls it every second, so it does the housekeeping too."""
+        self._guard.tokens = credentials.tokens
+        if self._certificates and credentials.tls:
+            self._certificates.latest = credentials.tls
+        self._models.drop_deleted()
+        if self._large.has_just_emptied():
+            machine.return_freed_memory()
+        names = frozenset(entry.name for entry in self._models.loaded())
+        return Report(self._metrics.collect(), names)
+
+    def _load_default_model(self) -> None:
+        """A download could hold up a worker's return for long, so that waits for a call."""
+        with suppress(TokenwellError):
+            if self._models.catalog.is_on_disk(entry := self._models.resolve("")):
+                self._models.tokenizer(entry)
+
+    def _bind(self, host: str, port: int) -> None:
+        try:
+            if self._certificates:
+                self._grpc.add_secure_port(ports.address(host, port), self._certificates.for_grpc())
+            else:
+                self._grpc.add_insecure_port(ports.address(host, port))
+        except RuntimeError:
+            raise ports.refusal(host, port, "--port", "gRPC cannot bind it") from None
+
+    def _on_sigterm(self, *_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        threading.Thread(target=self._stop, name="tokenwell-stop").start()
+
+    def _stop(self) -> None:
+        self._health.report_not_serving()
+        time.sleep(self._settings.drain_seconds)
+        stopped = self._grpc.stop(self._settings.grace_seconds)
+        self._health.end_watches()
+        stopped.wait()
+        child.leave(0)
+
+
+def _turns(workers: int) -> int:
+    """One connection reaches one worker, so each may use half of the cores for large calls."""
+    return max(1, machine.usable_cores() // min(workers, 2))
+
+
+def _uploads(settings: Settings, max_stalled: int) -> uploads.Uploads:
+    return uploads.Uploads(max_stalled, settings.limits.max_in_flight_bytes, machine.resident_bytes)
+
+
+def _grpc_options(settings: Settings) -> list[tuple[str, int]]:
+    return [
+        ("grpc.so_reuseport", 1),
+        (
+            "grpc.max_receive_message_length",
+            wire.transport_limit(settings.limits.max_request_bytes),
+        ),
+        # By default gRPC takes in megabytes of each request before anyone has asked to read it.
+        ("grpc.http2.bdp_probe", 0),
+        # By default it cancels what it has not handed over past 1,000 calls, and gives no reason.
+        ("grpc.server.max_pending_requests", 10_000),
+        ("grpc.server.max_pending_requests_hard_limit", 10_000),
+        # By default the server hangs up on clients that ping as often as ours does.
+        ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+        ("grpc.keepalive_permit_without_calls", 1),
+        # A caller that vanished would otherwise hold its stream's slot for two hours.
+        ("grpc.keepalive_time_ms", 60_000),
+    ]

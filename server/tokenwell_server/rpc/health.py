@@ -1,0 +1,64 @@
+"""grpc.health.v1, on threads of its own and open to anyone."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health, health_pb2
+
+from tokenwell import TokenwellError
+from tokenwell_server.admission.uploads import Uploads
+from tokenwell_server.rpc.routes import SERVICE
+
+THREADS = 32
+"""Health has the server's default pool to itself."""
+
+_KNOWN = (health.OVERALL_HEALTH, SERVICE.full_name)
+
+
+class Health:
+    def __init__(self, uploads: Uploads) -> None:
+        self._uploads = uploads
+        self._watches: set[Callable[[None], None]] = set()
+        self._statuses: Any = health.HealthServicer()
+        self._statuses.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+
+    def add_to(self, server: grpc.Server) -> None:
+        """gRPC queues the calls of a registered method apart from all others."""
+
+        def watch(requests: Iterator[bytes], context: grpc.ServicerContext, send: Any) -> None:
+            self._statuses.Watch(self._read(requests, context), context, send)
+            self._watches.add(send)
+            if not context.add_callback(lambda: self._watches.discard(send)):
+                self._watches.discard(send)
+
+        def check(requests: Iterator[bytes], context: grpc.ServicerContext) -> object:
+            return self._statuses.Check(self._read(requests, context), context)
+
+        watch.experimental_non_blocking = True  # type: ignore[attr-defined]
+        pack: Any = health_pb2.HealthCheckResponse.SerializeToString
+        handlers = {
+            "Check": grpc.stream_unary_rpc_method_handler(check, None, pack),
+            "Watch": grpc.stream_stream_rpc_method_handler(watch, None, pack),  # type: ignore[arg-type]
+        }
+        server.add_registered_method_handlers(health.SERVICE_NAME, handlers)  # type: ignore[attr-defined]
+
+    def report_not_serving(self) -> None:
+        self._statuses.enter_graceful_shutdown()
+
+    def end_watches(self) -> None:
+        """They never end by themselves, so each would hold up a stop for all of its grace."""
+        for send in self._watches.copy():
+            send(None)
+
+    def _read(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> object:
+        with suppress(TokenwellError, DecodeError):
+            request = health_pb2.HealthCheckRequest.FromString(
+                self._uploads.read(requests, context)
+            )
+            if request.service not in _KNOWN:
+                request.service = "unknown"  # The library keeps each name that is ever watched.
+            return request
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, "send one HealthCheckRequest.")

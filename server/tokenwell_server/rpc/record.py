@@ -1,0 +1,96 @@
+"""What one call leaves in the metrics and in the log."""
+
+import logging
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+import grpc
+
+from tokenwell_server import logs
+from tokenwell_server.errors import OverloadedError
+from tokenwell_server.metrics.worker import UNKNOWN_MODEL, Metrics
+from tokenwell_server.rpc.status import REQUEST_ID, status_of
+
+_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
+
+# These need an operator. Any other failure is the caller's to mend.
+_LEVELS = {
+    grpc.StatusCode.INTERNAL: logging.ERROR,
+    grpc.StatusCode.DATA_LOSS: logging.WARNING,
+    grpc.StatusCode.FAILED_PRECONDITION: logging.WARNING,
+    grpc.StatusCode.ABORTED: logging.WARNING,
+}
+
+_refusals = logs.Throttle()
+
+
+class Record:
+    def __init__(
+        self, method: str, is_notable: bool, headers: Sequence[tuple[str, str]], metrics: Metrics
+    ) -> None:
+        """A notable call is logged even if it succeeds."""
+        self.caller: str | None = None
+        self.model: str | None = None
+        """The name of a model that exists. What a caller asks for could be any text."""
+        self.model_label = UNKNOWN_MODEL
+        self.in_flight = metrics.in_flight.labels(method)
+        self._method = method
+        self._is_notable = is_notable
+        self._headers = headers
+        self._metrics = metrics
+        self._start = time.perf_counter()
+
+    @cached_property
+    def request_id(self) -> str:
+        given = (value for name, value in self._headers if name == REQUEST_ID)
+        return next(filter(_ID.fullmatch, given), None) or secrets.token_hex(8)
+
+    def tally(self, text_bytes: int, tokens: int) -> None:
+        self._metrics.bytes.labels(self._method, self.model_label).inc(text_bytes)
+        self._metrics.tokens.labels(self._method, self.model_label).inc(tokens)
+
+    def ended(self, code: grpc.StatusCode, context: grpc.ServicerContext) -> None:
+        """For a call that has no error to send."""
+        is_routine = code is grpc.StatusCode.OK and not self._is_notable
+        self._write(logging.DEBUG if is_routine else logging.INFO, code, context)
+
+    def failed(self, error: Exception, context: grpc.ServicerContext) -> grpc.Status:
+        """Gives the status to send."""
+        status = status_of(error, self.request_id)
+        if isinstance(error, OverloadedError):
+            self._metrics.refusals.labels(error.shortage).inc()
+            level = logging.WARNING if _refusals.allows() else logging.DEBUG
+            self._write(level, status.code, context, shortage=error.shortage)
+        else:
+            bug = error if status.code is grpc.StatusCode.INTERNAL else None
+            self._write(_LEVELS.get(status.code, logging.INFO), status.code, context, bug)
+        return status
+
+    def _write(
+        self,
+        level: int,
+        code: grpc.StatusCode,
+        context: grpc.ServicerContext,
+        bug: Exception | None = None,
+        shortage: str | None = None,
+    ) -> None:
+        seconds = time.perf_counter() - self._start
+        self._metrics.duration.labels(self._method, self.model_label).observe(seconds)
+        self._metrics.calls.labels(self._method, self.model_label, code.name).inc()
+        if logs.is_on(level):
+            logs.write(
+                level,
+                "call",
+                bug,
+                request_id=self.request_id,
+                method=self._method,
+                status=code.name,
+                shortage=shortage,
+                model=self.model,
+                seconds=round(seconds, 6),
+                caller=self.caller,
+                peer=context.peer(),
+            )

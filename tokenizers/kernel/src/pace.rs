@@ -1,0 +1,28 @@
+//! Asks, every so many bytes of text, whether a long piece of work should go on.
+
+/// About four milliseconds of work. Asking takes the GIL, so a short text never does.
+const BYTES_BETWEEN_ASKING: usize = 256 * 1024;
+
+pub struct Pace<'a> {
+    ask: &'a mut dyn FnMut() -> bool,
+    bytes_unasked: usize,
+    stopped: bool,
+}
+
+impl<'a> Pace<'a> {
+    pub fn new(ask: &'a mut dyn FnMut() -> bool) -> Self {
+        Self { ask, bytes_unasked: 0, stopped: false }
+    }
+
+    pub fn advance(&mut self, bytes: usize) {
+        self.bytes_unasked += bytes;
+    }
+
+    /// Once this is false it stays false, and the work's result is to be thrown away.
+    pub fn goes_on(&mut self) -> bool {
+        if self.bytes_unasked >= BYTES_BETWEEN_ASKING && !self.stopped {
+            (self.bytes_unasked, self.stopped) = (0, !(self.ask)());
+        }
+        !self.stopped
+    }
+}
