@@ -125,7 +125,7 @@ _AFTER_A_CUT = {
     "Train": "The model is stored whole or not at all: if get_model does not find it, train again.",
     "DeleteModel": "The model may be gone or not: delete it again.",
 }
-_NEVER_REACHED = re.compile("failed to connect|resol[uv]|DNS|no replica")
+_NEVER_REACHED = re.compile("(?i)failed to connect|all backends|resol[uv]|DNS|no replica")
 _RESET = re.compile("RST_STREAM|Stream removed|Cancelling all calls|^CANCELLED$")
 
 

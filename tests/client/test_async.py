@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import os
 import signal
 
 import pytest
@@ -128,7 +129,7 @@ def test_cancelling_a_task_ends_its_stream_and_its_source(server):
 def test_closing_fails_a_pending_call_without_cancelling_its_task():
     async def work(client):
         await client.count("a", "bytes")
-        server.process.send_signal(signal.SIGSTOP)
+        os.kill(*server.workers(), signal.SIGSTOP)
         pending = asyncio.create_task(client.count("a", "bytes"))
         await asyncio.sleep(0.05)
         await client.close()

@@ -32,12 +32,12 @@ class CredentialFiles:
             raise StartError("--tls-client-ca needs --tls-cert and --tls-key too.")
         self._access = access
         self._complaints: dict[str, str] = {}
-        self.current = Credentials(self._tokens(), self._tls(None))
+        self.current = Credentials(None, None)
+        self.current = Credentials(self._tokens(), self._tls())
 
     def refresh(self) -> None:
         """A file that has gone bad, or is half written, leaves its last good content in force."""
-        readers = {"tokens": self._tokens, "tls": lambda: self._tls(self.current.tls)}
-        for part, read in readers.items():
+        for part, read in ("tokens", self._tokens), ("tls", self._tls):
             try:
                 found = read()
             except StartError as error:
@@ -54,13 +54,13 @@ class CredentialFiles:
         path = self._access.token_file
         return tokens.parse(_read(path, "--token-file"), path) if path else None
 
-    def _tls(self, known: Tls | None) -> Tls | None:
+    def _tls(self) -> Tls | None:
         cert, key, ca = self._access.tls_cert, self._access.tls_key, self._access.tls_client_ca
         if not (cert and key):
             return None
         client_ca = _read(ca, "--tls-client-ca") if ca else None
         found = Tls(_read(key, "--tls-key"), _read(cert, "--tls-cert"), client_ca)
-        if found != known:
+        if found != self.current.tls:
             _check_tls(cert, key, ca)
         return found
 

@@ -1,5 +1,7 @@
 """A worker's TLS, whose certificate can change while it serves."""
 
+from typing import Any
+
 import grpc
 
 from tokenwell_server.access.credentials import Tls
@@ -12,7 +14,8 @@ class Certificates:
 
     def for_grpc(self) -> grpc.ServerCredentials:
         is_mutual = self.latest.client_ca is not None
-        return grpc.dynamic_ssl_server_credentials(self._take(), self._if_changed, is_mutual)
+        fetch: Any = self._if_changed  # The stubs do not know that it may give None.
+        return grpc.dynamic_ssl_server_credentials(self._take(), fetch, is_mutual)
 
     def _if_changed(self) -> grpc.ServerCertificateConfiguration | None:
         return None if self.latest == self._in_use else self._take()

@@ -1,7 +1,6 @@
 """grpc.health.v1, on threads of its own and open to anyone."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -39,11 +38,11 @@ class Health:
 
         watch.experimental_non_blocking = True  # type: ignore[attr-defined]
         pack: Any = health_pb2.HealthCheckResponse.SerializeToString
-        handlers = {
+        handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
             "Check": grpc.stream_unary_rpc_method_handler(check, None, pack),
-            "Watch": grpc.stream_stream_rpc_method_handler(watch, None, pack),  # type: ignore[arg-type]
+            "Watch": grpc.stream_stream_rpc_method_handler(watch, None, pack),
         }
-        server.add_registered_method_handlers(health.SERVICE_NAME, handlers)  # type: ignore[attr-defined]
+        server.add_registered_method_handlers(health.SERVICE_NAME, handlers)
 
     def report_not_serving(self) -> None:
         self._statuses.enter_graceful_shutdown()
@@ -54,11 +53,12 @@ class Health:
             send(None)
 
     def _read(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> object:
-        with suppress(TokenwellError, DecodeError):
+        try:
             request = health_pb2.HealthCheckRequest.FromString(
                 self._uploads.read(requests, context)
             )
-            if request.service not in _KNOWN:
-                request.service = "unknown"  # The library keeps each name that is ever watched.
-            return request
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, "send one HealthCheckRequest.")
+        except (TokenwellError, DecodeError):
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, "send one HealthCheckRequest.")
+        if request.service not in _KNOWN:
+            request.service = "unknown"  # The library keeps each name that is ever watched.
+        return request

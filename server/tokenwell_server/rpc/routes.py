@@ -46,7 +46,8 @@ def routes(servicer: Servicer, lanes: Lanes, uploads: Uploads, limits: Limits) -
 def _reflection(lanes: Lanes) -> Route:
     names = [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
     handle: Any = reflection.ReflectionServicer(names).ServerReflectionInfo
-    parse = wire.parser(reflection_pb2.ServerReflectionRequest.DESCRIPTOR, MB)
+    request: Any = reflection_pb2.ServerReflectionRequest.DESCRIPTOR
+    parse = wire.parser(request, MB)
     return Route("ServerReflectionInfo", lanes.reflection, partial(_stream, parse, handle), True)
 
 

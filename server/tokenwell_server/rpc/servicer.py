@@ -81,12 +81,18 @@ class Servicer:
     def encode_stream(
         self, stream: Iterator[pb.EncodeStreamRequest], call: Call
     ) -> Iterator[pb.EncodeStreamResponse]:
-        return map(lambda i: pb.EncodeStreamResponse(response=self.encode(i.request, call)), stream)
+        def answer(item: pb.EncodeStreamRequest) -> pb.EncodeStreamResponse:
+            return pb.EncodeStreamResponse(response=self.encode(item.request, call))
+
+        return map(answer, stream)
 
     def count_stream(
         self, stream: Iterator[pb.CountStreamRequest], call: Call
     ) -> Iterator[pb.CountStreamResponse]:
-        return map(lambda i: pb.CountStreamResponse(response=self.count(i.request, call)), stream)
+        def answer(item: pb.CountStreamRequest) -> pb.CountStreamResponse:
+            return pb.CountStreamResponse(response=self.count(item.request, call))
+
+        return map(answer, stream)
 
     def decode_stream(
         self, stream: Iterator[pb.DecodeStreamRequest], call: Call

@@ -214,7 +214,7 @@ mod _kernel {
 
     /// A panic's own message can quote the text that was being worked on.
     #[pymodule_init]
-    fn keep_text_out_of_panics(_: &super::Bound<super::PyModule>) -> super::PyResult<()> {
+    fn keep_text_out_of_panics(_module: &super::Bound<super::PyModule>) -> super::PyResult<()> {
         std::panic::set_hook(Box::new(|panic| {
             if let Some(place) = panic.location() {
                 eprintln!("the tokenwell kernel hit a bug at {place}");

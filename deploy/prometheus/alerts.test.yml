@@ -1,0 +1,91 @@
+# promtool test rules alerts.test.yml
+rule_files: [alerts.yml]
+
+tests:
+  - name: a healthy service, with a rolling restart, sets off nothing
+    input_series:
+      - {series: 'up{job="tokenwell", instance="a"}', values: 1x20 stale}
+      - {series: 'up{job="tokenwell", instance="b"}', values: 1x20 stale}
+      - {series: 'up{job="tokenwell", instance="c"}', values: _x19 1x20}
+      - {series: 'up{job="tokenwell", instance="d"}', values: _x19 1x20}
+      - {series: 'up{job="haproxy"}', values: 1x40}
+      - {series: 'haproxy_backend_active_servers{proxy="replicas"}', values: 2x40}
+      - {series: tokenwell_workers, values: 2x40}
+      - {series: tokenwell_worker_restarts_total, values: 0x20 1x20}
+      - {series: 'tokenwell_calls_total{status="OK"}', values: 0+1000x40}
+      - {series: 'tokenwell_calls_total{status="NOT_FOUND"}', values: 0+500x40}
+      - {series: 'tokenwell_refusals_total{shortage="calls"}', values: 0+1x40}
+      - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="0.5"}', values: 0+9x40}
+      - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="+Inf"}', values: 0+10x40}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[40m])
+        eval_time: 39m
+        exp_samples: []
+
+  - name: every replica is gone
+    input_series:
+      - {series: tokenwell_workers, values: 2x4 stale}
+      - {series: 'haproxy_backend_active_servers{proxy="replicas"}', values: 2x4 0x10}
+    alert_rule_test:
+      - alertname: TokenwellDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: No replica is serving.}
+      - alertname: TokenwellProxyDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page, proxy: replicas}
+            exp_annotations: {summary: "HAProxy is down, or reaches no replica."}
+
+  - name: one of two replicas leaves DNS
+    input_series:
+      - {series: 'up{job="tokenwell", instance="a"}', values: 1x40}
+      - {series: 'up{job="tokenwell", instance="b"}', values: 1x20 stale}
+    alert_rule_test:
+      - alertname: TokenwellReplicaLost
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations: {summary: Fewer replicas answer than ran for most of the last hour.}
+
+  - name: a worker dies every minute
+    input_series:
+      - {series: 'tokenwell_worker_restarts_total{instance="a"}', values: 0+1x10}
+    alert_rule_test:
+      - alertname: TokenwellWorkersDying
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a}
+            exp_annotations: {summary: Workers keep dying on a. Check its memory and its log.}
+
+  - name: a tenth of the calls are refused, and the rest are slow
+    input_series:
+      - {series: tokenwell_calls_total, values: 0+1000x20}
+      - {series: tokenwell_refusals_total, values: 0+100x20}
+      - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="0.5"}', values: 0+1x20}
+      - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="1.0"}', values: 0+9x20}
+      - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="+Inf"}', values: 0+9x20}
+    alert_rule_test:
+      - alertname: TokenwellOverloaded
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: Over 1% of calls are refused for lack of room. Add replicas, or raise a limit.
+      - alertname: TokenwellSlowCounts
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations: {summary: Most Counts take over half a second.}
+
+  - name: one call meets a damaged file
+    input_series:
+      - {series: 'tokenwell_calls_total{status="DATA_LOSS"}', values: _x15 1x30}
+    alert_rule_test:
+      - alertname: TokenwellServerErrors
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: ticket, status: DATA_LOSS}
+            exp_annotations: {summary: Calls fail with DATA_LOSS. The log has the cause.}
+      - {alertname: TokenwellServerErrors, eval_time: 30m, exp_alerts: []}
