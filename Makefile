@@ -12,7 +12,7 @@ DEVELOPING := .venv/dev-tools
 GENERATORS := .tools/generators
 export PATH := $(PATH):$(CURDIR)/.tools/programs/bin
 
-.PHONY: serve test test-install lint format stubs check-stubs bench programs clean
+.PHONY: serve test test-install test-faults test-containers lint format stubs check-stubs bench programs clean
 
 serve: $(INSTALLED)
 	@exec $(BIN)/tokenwell serve $(ARGS)
@@ -22,6 +22,12 @@ test: $(DEVELOPING)
 
 test-install: $(DEVELOPING) programs
 	$(BIN)/pytest -m install $(ARGS)
+
+test-faults: $(DEVELOPING)
+	$(BIN)/pytest -m faults $(ARGS)
+
+test-containers: $(DEVELOPING)
+	$(BIN)/pytest -m containers $(ARGS)
 
 lint: $(DEVELOPING) programs check-stubs
 	$(BIN)/ruff check .

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import subprocess
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,16 @@ ENCODINGS = sorted(openai_public.ENCODING_CONSTRUCTORS)
 ONE_FOR_EACH_SPLIT = ["gpt2", "cl100k_base", "o200k_base"]
 
 _DATA = Path(os.environ.get("TOKENWELL_TEST_DATA") or ROOT / "../shared/data").resolve()
+
+
+def copy_of_project(folder):
+    """The working tree as git would have it, with nothing that was built in it."""
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(command, cwd=ROOT, text=True).splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
 
 
 def missing(reason):

@@ -12,7 +12,9 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import grpc
 import psutil
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 TOKENWELL = [sys.executable, "-m", "tokenwell_server"]
@@ -86,6 +88,19 @@ def children_of(pid):
     with suppress(psutil.NoSuchProcess):
         return [child.pid for child in psutil.Process(pid).children()]
     return []
+
+
+def is_gone(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def is_serving(server):
+    """By gRPC's health check, on a new connection."""
+    with grpc.insecure_channel(server.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+        reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), 20)
+    return reply.status == reply.SERVING
 
 
 def free_port():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from reference import ROOT
+from reference import ROOT, copy_of_project
 from running import serving
 from tokenwell_client import Client
 
@@ -21,12 +21,7 @@ def run(*command, **options):
 
 @pytest.fixture
 def repository(tmp_path):
-    """The working tree as git would have it, with nothing that was built in it."""
-    copy = tmp_path / "repository"
-    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
+    copy = copy_of_project(tmp_path / "repository")
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for command in ["init", "-q"], ["add", "."], ["commit", "-qm", "test", "--no-gpg-sign"]:
         run(*git, *command, cwd=copy)

@@ -14,9 +14,10 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from running import TOKENWELL, eventually, serving
-from tokenwell_client import Client, ModelUnavailableError
+from running import TOKENWELL, eventually, is_gone, is_serving, serving
+from tokenwell_client import Client, CutOffError, ModelUnavailableError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
+from traffic import open_stream, open_train
 
 SERVICE = "tokenwell.v1.TokenizerService"
 
@@ -91,6 +92,32 @@ def test_a_signal_lets_open_calls_finish(stop):
         assert list(counts) == [2]
         assert server.process.wait(30) == 0
         assert not server.bugs()
+
+
+def test_while_it_drains_it_reports_not_serving_and_still_answers():
+    with serving("--drain-seconds=600") as server, Client(server.address) as client:
+        workers = server.workers()
+        server.process.terminate()
+        eventually(lambda: not is_serving(server))
+        assert (http_status(f"{server.http}/healthz"), client.count("ab", "bytes")) == (503, 2)
+        server.process.terminate()
+        assert server.process.wait(30) == 128 + signal.SIGTERM
+        eventually(lambda: all(map(is_gone, workers)))
+
+
+def test_what_outlasts_the_grace_is_cut_off():
+    with (
+        serving("--grace-seconds=0") as server,
+        Client(server.address) as client,
+        open_stream(client) as count,
+        open_train(client, "late") as train,
+    ):
+        eventually(server.trainers)
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+        with pytest.raises(CutOffError):
+            count("a")
+        assert isinstance(train.exception(30), CutOffError)
 
 
 def test_a_stalled_download_leaves_threads_for_the_other_models():

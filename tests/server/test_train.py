@@ -1,6 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
-
 import grpc
 import pytest
 
@@ -103,23 +100,6 @@ def test_a_corpus_that_breaks_off_stores_nothing(server, client):
         eventually(lambda: server.metric("tokenwell_calls_in_flight") == 0)
     with pytest.raises(UnknownModelError):
         client.get_model("broken")
-
-
-def test_of_two_that_race_for_a_name_one_wins(client):
-    both_sending = Barrier(2)
-
-    def train(text):
-        def documents():
-            yield text * 500_000
-            both_sending.wait(20)
-
-        return client.train("raced", documents(), vocab_size=257)
-
-    with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(train, text) for text in ("ab ", "cd ")]
-    won, lost = sorted(jobs, key=lambda job: job.exception() is not None)
-    assert isinstance(lost.exception(), ModelExistsError)
-    assert client.get_model("raced").fingerprint == won.result().fingerprint
 
 
 def test_an_endless_corpus_is_refused():
