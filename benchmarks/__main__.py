@@ -7,10 +7,10 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import budget, corpus, encode, files, long_runs, service
+from benchmarks import budget, corpus, encode, files, latency, long_runs, service
 from tokenwell import TokenwellError
 
-BENCHMARKS = ("encode", "long-runs", "service", "budget", "files")
+BENCHMARKS = ("encode", "long-runs", "service", "latency", "budget", "files")
 
 
 def main() -> None:
@@ -36,13 +36,16 @@ def main() -> None:
             encode.run(models, corpora)
         if "service" in chosen:
             service.run(models[len(models) // 2], corpora)
+        if "latency" in chosen:
+            latency.run(models[len(models) // 2], corpora)
         if "budget" in chosen:
             budget.run(models[len(models) // 2 :], {path.stem: path for path in paths})
         if "files" in chosen:
             files.run(models[len(models) // 2], next(iter(corpora.values())))
 
 
-try:
-    main()
-except (TokenwellError, OSError, UnicodeError) as error:
-    sys.exit(f"benchmarks: {error}")
+if __name__ == "__main__":
+    try:
+        main()
+    except (TokenwellError, OSError, UnicodeError) as error:
+        sys.exit(f"benchmarks: {error}")

@@ -1,10 +1,5 @@
 """One client calling a server on loopback, beside tiktoken embedded in the caller."""
 
-import re
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import tokenwell
@@ -19,6 +14,7 @@ from benchmarks.measuring import (
     seconds,
     table,
 )
+from benchmarks.servers import fresh_server
 from tokenwell_client import Client
 
 CALLS = ("encode_batch", "count_batch")
@@ -38,7 +34,7 @@ def run(model: str, corpora: dict[str, list[str]]) -> None:
     table(
         "Microseconds to count one text in a call of its own", "text", "tiktoken", "`client.count`"
     )
-    with _fresh_server(model) as client:
+    with fresh_server(model) as client:
         for length in 100, 2000:
             texts = [text[:length] for text in next(iter(corpora.values()))[:SMALL_CALLS]]
             works = partial(count_each, peer, texts), partial(_count_singly, client, texts)
@@ -51,19 +47,5 @@ def _count_singly(client: Client, texts: list[str]) -> list[int]:
 
 
 def _cold(model: str, call: str, texts: list[str]) -> float:
-    with _fresh_server(model) as client:
+    with fresh_server(model) as client:
         return seconds(partial(getattr(client, call), texts))
-
-
-@contextmanager
-def _fresh_server(model: str) -> Iterator[Client]:
-    flags = ["--host=127.0.0.1", "--port=0", "--http-port=0", f"--default-model={model}"]
-    command = [sys.executable, "-m", "tokenwell_server", "serve", "--engine=native", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            found = (re.search(r"gRPC +(\S+)", line) for line in server.stdout or ())
-            with Client(next(filter(None, found))[1]) as client:
-                client.get_model()
-                yield client
-        finally:
-            server.kill()

@@ -7,7 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from typer.main import get_command
+
 import reference
+from tokenwell_client import Client
+from tokenwell_server.cli import app
+from tokenwell_server.rpc import status
 
 
 def examples(page, language):
@@ -31,3 +36,21 @@ def test_counting(vocab, tmp_path):
     for command, _, shown in (step.partition("\n") for step in steps):
         done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, stdout=subprocess.PIPE)
         assert done.stdout.decode() == shown
+
+
+def test_operations_lists_every_setting_metric_and_status(server):
+    page = (reference.ROOT / "docs/operations.md").read_text()
+    flags = [option.opts[0] for option in get_command(app).commands["serve"].params]
+    with Client(server.address) as client:
+        client.count("a")
+    metrics = re.findall(r"# TYPE (\w+)", server.scrape())
+    assert (len(flags) > 25, len(metrics) > 15) == (True, True)
+    assert [name for name in flags + metrics if f"`{name}`" not in page] == []
+    assert [code for code in status._CODES.values() if f"| {code.name} |" not in page] == []
+
+
+def test_compose_passes_on_every_setting_but_the_containers_own():
+    compose = (reference.ROOT / "docker-compose.yml").read_text()
+    variables = [option.envvar for option in get_command(app).commands["serve"].params]
+    missing = [name.removeprefix("TOKENWELL_") for name in variables if name not in compose]
+    assert missing == ["STORE", "CACHE_DIR", "ENGINE"]

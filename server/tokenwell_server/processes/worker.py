@@ -119,6 +119,8 @@ def _grpc_options(settings: Settings) -> list[tuple[str, int]]:
         # By default the server hangs up on clients that ping as often as ours does.
         ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
         ("grpc.keepalive_permit_without_calls", 1),
+        # A connection stays with its worker, so without this a new worker would get no callers.
+        ("grpc.max_connection_age_ms", 300_000),
         # A caller that vanished would otherwise hold its stream's slot for two hours.
         ("grpc.keepalive_time_ms", 60_000),
     ]

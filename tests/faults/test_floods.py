@@ -1,0 +1,93 @@
+"""Too much at once, and too much in all. Run with `-s`, each test prints what it saw."""
+
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
+
+import grpc
+import psutil
+import pytest
+
+import reference
+from running import eventually, is_serving, serving
+from tokenwell_client import Client
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+pytestmark = pytest.mark.faults
+
+MB = 1_000_000
+COUNT = "/tokenwell.v1.TokenizerService/Count"
+LETTERS = bytes(b"etaoinshrdlucmfwypvbgkqjxz      "[byte % 32] for byte in range(256))
+
+
+def new_words(source, size):
+    return source.randbytes(size).translate(LETTERS).decode()
+
+
+def memory(server):
+    return sum(psutil.Process(worker).memory_info().rss for worker in server.workers())
+
+
+def flood(server, request, seconds_apart, seconds):
+    """Sends on time, whether or not answers come."""
+    own = [("grpc.use_local_subchannel_pool", 1)]
+    channels = [grpc.insecure_channel(server.address, own) for _ in range(8)]
+    rpcs = cycle([c.unary_unary(COUNT, None, pb.CountResponse.FromString) for c in channels])
+    start, calls = time.monotonic(), []
+    for number in range(round(seconds / seconds_apart)):
+        time.sleep(max(0, start + number * seconds_apart - time.monotonic()))
+        calls.append(next(rpcs).future(request, timeout=240))
+    outcomes = Counter(c.code() if c.exception() else c.result().total_tokens for c in calls)
+    for channel in channels:
+        channel.close()
+    return outcomes
+
+
+# The Python engine is slow enough for one sender to outrun it with small calls.
+@pytest.mark.parametrize(
+    ("engine", "size"), [("python", 2000), ("python", 30_000), ("native", MB), ("native", 16 * MB)]
+)
+def test_ten_times_its_capacity(vocab, kernel, engine, size):
+    text = new_words(random.Random(0), size)
+    expected = len(reference.oracle("gpt2").encode_ordinary(text))
+    flags = "--models", vocab, f"--engine={engine}", "--cache-mb=0"
+    with serving(*flags) as server, Client(server.address) as client, ThreadPoolExecutor() as pool:
+        at_rest = peak = memory(server)
+        for _ in range(3):
+            start = time.monotonic()
+            client.count(text)
+            seconds_each = time.monotonic() - start
+
+        request = pb.CountRequest(texts=[text]).SerializeToString()
+        flooding = pool.submit(flood, server, request, seconds_each / 10, max(8, 15 * seconds_each))
+        checks = 0
+        while not flooding.done():
+            assert is_serving(server)
+            checks, peak = checks + 1, max(peak, memory(server))
+            time.sleep(0.05)
+
+        outcomes = flooding.result()
+        print(f"{engine}, {size:,} B: {outcomes}, {checks} checks, +{(peak - at_rest) // MB} MB")
+        assert set(outcomes) == {expected, grpc.StatusCode.RESOURCE_EXHAUSTED}
+        assert peak - at_rest < 5 * client.get_server_info().limits.max_in_flight_bytes
+        assert [client.count(text) for _ in range(3)] == [expected] * 3
+        eventually(lambda: memory(server) - at_rest < 100 * MB)
+        assert server.metric("tokenwell_worker_restarts_total") == 0
+
+
+def test_memory_stays_flat_over_500_mb_of_new_text(vocab, kernel):
+    source, readings = random.Random(0), []
+    with serving("--models", vocab) as server, Client(server.address) as client:
+        for _ in range(50):
+            texts = [new_words(source, 2000) for _ in range(5000)]
+            client.count_batch(texts[:4000])
+            client.encode_batch(texts[4000:4800])
+            assert len(list(client.count_stream(texts[4800:4900]))) == 100
+            assert all(client.count(text) for text in texts[4900:])
+            readings.append(memory(server))
+        assert server.metric("tokenwell_bytes_total") == 500 * MB
+        assert server.metric("tokenwell_cache_evictions_total") > 0
+    print("MB after each 50 MB:", [reading // MB for reading in readings[4::5]])
+    assert max(readings[25:]) < max(readings[:25]) + 10 * MB  # The cache fills in the first half.
