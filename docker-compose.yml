@@ -51,7 +51,11 @@ services:
     image: ${HAPROXY_IMAGE:-haproxy:3.0}
     depends_on:
       tokenwell: {condition: service_healthy}
-    environment: [TOKENWELL_TLS_CERT, TOKENWELL_TLS_KEY, TOKENWELL_TLS_CLIENT_CA]
+    environment:
+      - TOKENWELL_PROXY_CALLS
+      - TOKENWELL_TLS_CERT
+      - TOKENWELL_TLS_CLIENT_CA
+      - TOKENWELL_TLS_KEY
     ports:
       - ${TOKENWELL_HOST:-127.0.0.1}:${TOKENWELL_PORT:-50051}:50051
       - ${TOKENWELL_HOST:-127.0.0.1}:${TOKENWELL_HTTP_PORT:-8080}:8080

@@ -59,10 +59,11 @@ tests:
           - exp_labels: {severity: ticket, instance: a}
             exp_annotations: {summary: Workers keep dying on a. Check its memory and its log.}
 
-  - name: a tenth of the calls are refused, and the rest are slow
+  - name: the proxy and the replicas refuse 1.2% between them, and the rest are slow
     input_series:
       - {series: tokenwell_calls_total, values: 0+1000x20}
-      - {series: tokenwell_refusals_total, values: 0+100x20}
+      - {series: 'tokenwell_refusals_total{shortage="bytes"}', values: 0+6x20}
+      - {series: 'haproxy_backend_requests_denied_total{proxy="replicas"}', values: 0+6x20}
       - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="0.5"}', values: 0+1x20}
       - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="1.0"}', values: 0+9x20}
       - {series: 'tokenwell_call_duration_seconds_bucket{method="Count", le="+Inf"}', values: 0+9x20}

@@ -32,7 +32,9 @@ groups:
           summary: Workers keep dying on {{ $labels.instance }}. Check its memory and its log.
 
       - alert: TokenwellOverloaded
-        expr: sum(rate(tokenwell_refusals_total[5m])) / sum(rate(tokenwell_calls_total[5m])) > 0.01
+        expr: >
+          sum(rate(tokenwell_refusals_total[5m]) or rate(haproxy_backend_requests_denied_total[5m]))
+          / sum(rate(tokenwell_calls_total[5m])) > 0.01
         for: 5m
         labels: {severity: page}
         annotations:

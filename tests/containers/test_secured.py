@@ -1,17 +1,27 @@
-"""The compose file with mutual TLS, tokens and a folder of models."""
+"""The compose file with mutual TLS, tokens, a folder of models and a low limit."""
+
+from contextlib import ExitStack
 
 import pytest
 
 from certificates import Authority
+from running import eventually
 from stack import composed
-from tokenwell_client import Client, NotAllowedError, UnauthenticatedError, UnavailableError
+from tokenwell_client import (
+    Client,
+    NotAllowedError,
+    OverloadedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from traffic import open_stream
 
 pytestmark = pytest.mark.containers
 
 TOKEN = "user-0123456789abcdef"
 
 
-def test_only_a_certificate_and_a_token_get_in(project, vocab, tmp_path):
+def test_its_settings_take_effect(project, vocab, tmp_path):
     authority = Authority()
     authority.write_server_files(tmp_path)
     (tmp_path / "tokens").write_text(TOKEN)
@@ -20,6 +30,7 @@ def test_only_a_certificate_and_a_token_get_in(project, vocab, tmp_path):
         project,
         TOKENWELL_MODELS=vocab,
         TOKENWELL_OFFLINE=1,
+        TOKENWELL_PROXY_CALLS=3,
         TOKENWELL_SECRETS=tmp_path,
         TOKENWELL_TOKEN_FILE="/secrets/tokens",
         TOKENWELL_TLS_CERT="/secrets/server.crt",
@@ -31,6 +42,12 @@ def test_only_a_certificate_and_a_token_get_in(project, vocab, tmp_path):
             assert client.encode("Hello, world", "gpt-4o") == [13225, 11, 2375]
             with pytest.raises(NotAllowedError):
                 client.train("denied", "abab " * 1_000_000, 257)
+            with ExitStack() as streams:
+                for _ in range(6):
+                    streams.enter_context(open_stream(client))
+                with pytest.raises(OverloadedError, match="its proxy"):
+                    client.count("a")
+            eventually(lambda: stack.query("sum(haproxy_backend_requests_denied_total)") == [1])
         for tls, token, error in (
             (known, None, UnauthenticatedError),
             (None, TOKEN, UnavailableError),

@@ -50,6 +50,7 @@ def earlier(tmp_path):
 
 def test_a_kill_at_every_line_of_a_save(tmp_path, earlier):
     whole, outcomes = {**earlier, "new": tokenwell.train("cdcd", 257).fingerprint}, []
+    drafts = set()
     for line in count(1):
         status = subprocess.call([sys.executable, "-c", SAVE_AND_DIE, tmp_path, str(line)])
         if status == 0:
@@ -57,12 +58,17 @@ def test_a_kill_at_every_line_of_a_save(tmp_path, earlier):
         assert status == -signal.SIGKILL
         outcomes.append([earlier, whole].index(stored(tmp_path)))
         (tmp_path / "new.tokenwell").unlink(missing_ok=True)
+        for draft in tmp_path.glob(".*"):
+            drafts.add(draft.name)
+            draft.unlink()
     assert (outcomes == sorted(outcomes), set(outcomes), line > 20) == (True, {0, 1}, True)
 
-    for draft in (drafts := list(tmp_path.glob(".*"))):
-        os.utime(draft, (0, 0))
+    old, recent, *_ = (tmp_path / name for name in drafts)
+    old.touch()
+    os.utime(old, (0, 0))
+    recent.touch()
     tokenwell.Catalog(store=tmp_path).add("later", tokenwell.train("efef", 257))
-    assert (len(drafts) > 0, list(tmp_path.glob(".*"))) == (True, [])
+    assert list(tmp_path.glob(".*")) == [recent]
 
 
 @pytest.mark.parametrize("victim", ["trainer", "worker", "supervisor"])
@@ -97,8 +103,8 @@ def test_a_kill_at_many_moments_of_a_train(tmp_path, earlier, victim):
 
 
 def test_a_full_disk(tmp_path):
-    """The server gets a 64 KB file system of its own for a store."""
-    mount = f'mount -t tmpfs -o size=64k none {tmp_path} && exec "$@"'
+    """The server gets a 128 KB file system of its own for a store."""
+    mount = f'mount -t tmpfs -o size=128k none {tmp_path} && exec "$@"'
     confined = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "-"]
     if subprocess.run([*confined, "true"]).returncode:
         reference.missing("this user cannot make a mount namespace")

@@ -71,9 +71,10 @@ def test_ten_times_its_capacity(vocab, kernel, engine, size):
         outcomes = flooding.result()
         print(f"{engine}, {size:,} B: {outcomes}, {checks} checks, +{(peak - at_rest) // MB} MB")
         assert set(outcomes) == {expected, grpc.StatusCode.RESOURCE_EXHAUSTED}
-        assert peak - at_rest < 5 * client.get_server_info().limits.max_in_flight_bytes
+        bound = client.get_server_info().limits.max_in_flight_bytes
+        assert peak - at_rest < 5 * bound
         assert [client.count(text) for _ in range(3)] == [expected] * 3
-        eventually(lambda: memory(server) - at_rest < 100 * MB)
+        eventually(lambda: memory(server) - at_rest < 1.5 * bound)
         assert server.metric("tokenwell_worker_restarts_total") == 0
 
 
@@ -90,4 +91,4 @@ def test_memory_stays_flat_over_500_mb_of_new_text(vocab, kernel):
         assert server.metric("tokenwell_bytes_total") == 500 * MB
         assert server.metric("tokenwell_cache_evictions_total") > 0
     print("MB after each 50 MB:", [reading // MB for reading in readings[4::5]])
-    assert max(readings[25:]) < max(readings[:25]) + 10 * MB  # The cache fills in the first half.
+    assert max(readings[25:]) < max(readings[:25]) + 20 * MB

@@ -13,12 +13,15 @@ from tokenwell_server.settings import MB
 MAX_CALLS = 48
 SMALL_BYTES = 256_000
 
+_ALWAYS_SMALL_BYTES = 1000
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class LargeCalls:
     def __init__(self, max_bytes: int, turns: int) -> None:
         self.bytes_held = 0
+        self.small_bytes = SMALL_BYTES
+        """Once calls of a smaller size prove slow and are refused, the next are refused unworked."""
         self._max_bytes = max_bytes
         self._free_turns = turns
         self._holdings: dict[Share, int] = {}  # Oldest first.
@@ -30,6 +33,7 @@ class LargeCalls:
         """The oldest call is never refused, so one always ends, however much each comes to need."""
         with self._lock:
             if share not in self._holdings and len(self._holdings) == MAX_CALLS:
+                self.small_bytes = max(_ALWAYS_SMALL_BYTES, min(self.small_bytes, size - 1))
                 raise OverloadedError(
                     f"the server is busy with {MAX_CALLS} large calls. Try again shortly.",
                     "large_calls",
@@ -52,6 +56,8 @@ class LargeCalls:
     def let_go(self, share: "Share") -> None:
         with self._lock:
             self.bytes_held -= self._holdings.pop(share, 0)
+            if len(self._holdings) < MAX_CALLS // 2:
+                self.small_bytes = SMALL_BYTES
 
     def has_just_emptied(self) -> bool:
         """True once after each spell of large calls."""
@@ -92,7 +98,7 @@ class Share:
 
     def hold(self, more_bytes: int) -> None:
         self._bytes += more_bytes
-        if self._bytes > SMALL_BYTES:
+        if self._bytes > self._calls.small_bytes:
             self._join()
 
     def take_turn(self, is_wanted: Callable[[], bool]) -> None:

@@ -29,6 +29,7 @@ from tokenwell_server.settings import Settings
 
 # A small call needs the GIL five times over. By default it would wait 5 ms for each.
 _SWITCH_SECONDS = 0.0002
+_MAX_UNSEEN_CALLS = 3000
 
 
 class Worker:
@@ -113,9 +114,9 @@ def _grpc_options(settings: Settings) -> list[tuple[str, int]]:
         ),
         # By default gRPC takes in megabytes of each request before anyone has asked to read it.
         ("grpc.http2.bdp_probe", 0),
-        # By default it cancels what it has not handed over past 1,000 calls, and gives no reason.
-        ("grpc.server.max_pending_requests", 10_000),
-        ("grpc.server.max_pending_requests_hard_limit", 10_000),
+        # Calls that come faster than Python can even refuse them wait here. The rest are cancelled.
+        ("grpc.server.max_pending_requests", _MAX_UNSEEN_CALLS),
+        ("grpc.server.max_pending_requests_hard_limit", _MAX_UNSEEN_CALLS),
         # By default the server hangs up on clients that ping as often as ours does.
         ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
         ("grpc.keepalive_permit_without_calls", 1),
