@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
-from tokenwell_client._errors import CutOffError, LimitError, TokenwellError
+from tokenwell_client._errors import CutOffError, LimitError, OverloadedError, TokenwellError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 T = TypeVar("T")
@@ -48,8 +48,16 @@ def send(call: Call) -> Plan[Any]:
     """gRPC stops retrying once a response has begun, so one that is cut off is asked for again."""
     try:
         return (yield call)
-    except CutOffError:
+    except CutOffError as cut:
+        was_dropped = cut._was_dropped
+    try:
         return (yield call)
+    except CutOffError as cut:
+        if was_dropped and cut._was_dropped:  # A server that was stopping is gone by now.
+            raise OverloadedError(
+                "the server is busy, and drops calls. Try again shortly."
+            ) from None
+        raise
 
 
 def in_parts(

@@ -106,6 +106,9 @@ class UnavailableError(TokenwellError, ConnectionError):
 class CutOffError(UnavailableError):
     """The server or the connection went away in the middle of the call."""
 
+    _was_dropped = False
+    """By gRPC, before the server's own code saw it. That happens at a stop, and in a flood."""
+
 
 class DeadlineError(TokenwellError, TimeoutError):
     """The timeout passed."""
@@ -134,7 +137,9 @@ def typed(failure: grpc.RpcError, address: str, method: str) -> TokenwellError:
     trailers = dict(iter(cast("Iterable[tuple[str, Any]]", failure.trailing_metadata() or ())))
     if "x-request-id" not in trailers and _was_cut_off(code, message):
         advice = _AFTER_A_CUT.get(method, "What was answered before then is right.")
-        return CutOffError(f"{address} broke off in the middle of {method}. {advice} ({message})")
+        cut = CutOffError(f"{address} broke off in the middle of {method}. {advice} ({message})")
+        cut._was_dropped = message == "CANCELLED"
+        return cut
 
     if code is DeadlineError.code:
         return deadline_error(address)

@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from running import free_port, serving
-from tokenwell_client import Client, DeadlineError, UnavailableError
+from tokenwell_client import Client, CutOffError, DeadlineError, OverloadedError, UnavailableError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_client.v1.tokenizer_pb2_grpc import (
     TokenizerServiceServicer,
@@ -19,14 +19,14 @@ from tokenwell_client.v1.tokenizer_pb2_grpc import (
 
 class Flaky(TokenizerServiceServicer):
     def __init__(self):
-        self.failures = 0
+        self.failures, self.status = 0, (grpc.StatusCode.UNAVAILABLE, "restarting")
         self.requests, self.seconds_left = [], []
 
     def Count(self, request, context):  # noqa: N802
         self.requests.append(request)
         self.seconds_left.append(context.time_remaining())
         if len(self.requests) <= self.failures:
-            context.abort(grpc.StatusCode.UNAVAILABLE, "restarting")
+            context.abort(*self.status)
         return pb.CountResponse(model="own-name", fingerprint="f", counts=map(len, request.texts))
 
     def Train(self, requests, context):  # noqa: N802
@@ -94,3 +94,17 @@ def test_a_client_outlives_its_server():
             client.count("abc", "bytes")
         with serving("--port", port):
             assert client.count("abc", "bytes") == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "lasting_error"),
+    [("INTERNAL", "Received RST_STREAM", CutOffError), ("CANCELLED", "CANCELLED", OverloadedError)],
+)
+def test_a_call_that_is_cut_off_is_sent_once_more(flaky, code, message, lasting_error):
+    servicer, client = flaky
+    servicer.failures, servicer.status = 1, (grpc.StatusCode[code], message)
+    assert client.count("abc") == 3
+    servicer.failures = 100
+    with pytest.raises(lasting_error):
+        client.count("abc")
+    assert len(servicer.requests) == 4

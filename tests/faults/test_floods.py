@@ -1,6 +1,8 @@
 """Too much at once, and too much in all. Run with `-s`, each test prints what it saw."""
 
+import os
 import random
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -45,9 +47,9 @@ def flood(server, request, seconds_apart, seconds):
     return outcomes
 
 
-# The Python engine is slow enough for one sender to outrun it with small calls.
 @pytest.mark.parametrize(
-    ("engine", "size"), [("python", 2000), ("python", 30_000), ("native", MB), ("native", 16 * MB)]
+    ("engine", "size"),
+    [("python", 30_000), ("native", 200_000), ("native", MB), ("native", 16 * MB)],
 )
 def test_ten_times_its_capacity(vocab, kernel, engine, size):
     text = new_words(random.Random(0), size)
@@ -76,6 +78,22 @@ def test_ten_times_its_capacity(vocab, kernel, engine, size):
         assert [client.count(text) for _ in range(3)] == [expected] * 3
         eventually(lambda: memory(server) - at_rest < 1.5 * bound)
         assert server.metric("tokenwell_worker_restarts_total") == 0
+
+
+def test_more_tiny_calls_than_it_can_even_refuse():
+    request = pb.CountRequest(model="bytes", texts=["abc"])
+    with serving() as server, Client(server.address) as client:
+        at_rest, [worker] = memory(server), server.workers()
+        client.stub.Count(request)
+        os.kill(worker, signal.SIGSTOP)  # So that they all arrive at once.
+        calls = [client.stub.Count.future(request, timeout=120) for _ in range(15_000)]
+        os.kill(worker, signal.SIGCONT)
+        assert is_serving(server)
+        outcomes = Counter(call.code().name for call in calls)
+        print(f"{outcomes}, +{(memory(server) - at_rest) // MB} MB")
+        assert {"OK", "CANCELLED"} <= set(outcomes) <= {"OK", "CANCELLED", "RESOURCE_EXHAUSTED"}
+        assert memory(server) - at_rest < 200 * MB
+        assert client.count("abc", "bytes") == 3
 
 
 def test_memory_stays_flat_over_500_mb_of_new_text(vocab, kernel):

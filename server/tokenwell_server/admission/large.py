@@ -6,6 +6,7 @@ Left alone, fifty of them would each get as much of the GIL and the cores as a s
 import threading
 from collections import deque
 from collections.abc import Callable
+from queue import SimpleQueue
 
 from tokenwell_server.errors import OverloadedError
 from tokenwell_server.settings import MB
@@ -21,7 +22,11 @@ class LargeCalls:
     def __init__(self, max_bytes: int, turns: int) -> None:
         self.bytes_held = 0
         self.small_bytes = SMALL_BYTES
-        """Once calls of a smaller size prove slow and are refused, the next are refused unworked."""
+        """It falls while smaller calls prove slow and are refused, to spare the work on them."""
+        self.passes: SimpleQueue[None] = SimpleQueue()
+        """Small calls need one to run. A crowd of them would starve the thread that refuses."""
+        for _ in range(turns + 1):
+            self.passes.put(None)
         self._max_bytes = max_bytes
         self._free_turns = turns
         self._holdings: dict[Share, int] = {}  # Oldest first.
@@ -89,17 +94,24 @@ class LargeCalls:
 
 
 class Share:
-    """One request's part. While that is small, it touches nothing that is shared."""
+    """One request's part. While that is small, it waits for no large call."""
 
     def __init__(self, calls: LargeCalls) -> None:
         self._calls = calls
         self._bytes = 0
-        self._is_large = self._has_turn = False
+        self._is_large = self._has_turn = self._has_pass = False
 
     def hold(self, more_bytes: int) -> None:
         self._bytes += more_bytes
         if self._bytes > self._calls.small_bytes:
             self._join()
+
+    def begin_work(self, is_wanted: Callable[[], bool]) -> None:
+        if self._is_large:
+            self.take_turn(is_wanted)
+        elif not self._has_pass:
+            self._calls.passes.get()
+            self._has_pass = True
 
     def take_turn(self, is_wanted: Callable[[], bool]) -> None:
         """Goes to the back of the line, if there is one."""
@@ -108,6 +120,9 @@ class Share:
         self._has_turn = self._calls.wait_for_turn(is_wanted)
 
     def end_turn(self) -> None:
+        if self._has_pass:
+            self._has_pass = False
+            self._calls.passes.put(None)
         if self._has_turn:
             self._has_turn = False
             self._calls.end_turn()

@@ -1,5 +1,6 @@
 """One admitted call, from its start to its status: what it holds, and whether it is wanted."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ class _UnwantedError(Exception):
 
 class Call:
     _context: grpc.ServicerContext
-    _pause_at: float
+    _pause_at = math.inf
 
     def __init__(self, record: Record, free_slot: Release, share: Share, is_stream: bool) -> None:
         self.record = record
@@ -56,8 +57,14 @@ class Call:
             yield item
 
     def begin_request(self, size: int) -> None:
-        self._pause_at = time.thread_time() + _SECONDS_BEFORE_TURNS
+        self._pause_at = math.inf
         self.hold(size)
+
+    def begin_work(self) -> None:
+        """Waits for the processor. Whatever else a request may wait for comes before this."""
+        self._share.begin_work(self._context.is_active)
+        self.require_wanted()
+        self._pause_at = time.thread_time() + _SECONDS_BEFORE_TURNS
 
     def end_request(self, response_size: int) -> None:
         self._share.shrink_to(response_size)

@@ -72,7 +72,6 @@ def _stream(
 ) -> Iterator[bytes]:
     """No variable here names a message, or an idle stream would keep its last one in memory."""
     with call.running(context):
-        call.begin_request(0)
         opened = map(partial(_opened, call, parse), iter(partial(_next, call, requests), None))
         yield from map(partial(_packed, call), handle(opened, call))
 

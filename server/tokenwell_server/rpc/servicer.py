@@ -167,6 +167,7 @@ class Servicer:
                 f"{entry.name} has the fingerprint {tokenizer.fingerprint} here, and the request "
                 f"demands {quote(fingerprint)}. Use a server that has that model."
             )
+        call.begin_work()
         return tokenizer
 
     def _chat_format(
