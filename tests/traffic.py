@@ -62,10 +62,10 @@ def lossless_traffic(client, callers=8):
 
 
 @contextmanager
-def open_stream(client):
+def open_stream(client, model="bytes"):
     """A CountStream that has had one answer. Gives a function that sends a text and counts it."""
     texts = queue.Queue()
-    counts = client.count_stream(iter(texts.get, None), "bytes")
+    counts = client.count_stream(iter(texts.get, None), model)
 
     def count(text):
         texts.put(text)

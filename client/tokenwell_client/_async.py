@@ -1,6 +1,7 @@
 """The asyncio client."""
 
 import asyncio
+import time
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
@@ -91,6 +92,7 @@ class AsyncClient:
             channel = partial(grpc.aio.insecure_channel, address, arguments)
         self._connect = partial(Connections, connections, channel, token)
         self._turns = asyncio.Semaphore(concurrency)
+        self._answered_at = 0.0
         self._blocking = Client(
             address, credentials=credentials, options=options, token=token, connections=connections
         )
@@ -161,15 +163,20 @@ class AsyncClient:
             return result
 
     async def _send(self, call: Call) -> object:
+        """While the server answers the calls ahead, waiting does not use up the default timeout."""
+        made_at = time.monotonic()
         try:
             async with asyncio.timeout(call.timeout(None)):
                 await self._turns.acquire()
         except TimeoutError:
             raise deadline_error(self.address) from None
         try:
+            silence = time.monotonic() - max(made_at, self._answered_at)
+            timeout = call.timeout(None if self.timeout is None else self.timeout - silence)
             with self._connections.least_busy() as stub:
-                rpc = getattr(stub, call.method)
-                return await rpc(call.request, timeout=call.timeout(self.timeout))
+                response = await getattr(stub, call.method)(call.request, timeout=timeout)
+            self._answered_at = time.monotonic()
+            return response
         finally:
             self._turns.release()
 

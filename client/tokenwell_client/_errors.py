@@ -129,6 +129,9 @@ _AFTER_A_CUT = {
     "DeleteModel": "The model may be gone or not: delete it again.",
 }
 _NEVER_REACHED = re.compile("(?i)failed to connect|all backends|resol[uv]|DNS|no replica")
+_HUNG_UP = re.compile("(?i)socket closed|handshake|ssl|certificate|connection reset")
+_CHECK_SERVER = "Is `tokenwell serve` up and ready there?"
+_CHECK_TLS = "Do both sides use TLS or neither, and does each trust the other's certificate?"
 _RESET = re.compile("RST_STREAM|Stream removed|Cancelling all calls|^CANCELLED$")
 
 
@@ -136,7 +139,7 @@ def typed(failure: grpc.RpcError, address: str, method: str) -> TokenwellError:
     code, message = failure.code(), failure.details() or failure.code().name
     trailers = dict(iter(cast("Iterable[tuple[str, Any]]", failure.trailing_metadata() or ())))
     if "x-request-id" not in trailers and _was_cut_off(code, message):
-        advice = _AFTER_A_CUT.get(method, "What was answered before then is right.")
+        advice = _AFTER_A_CUT.get(method, "Call it again.")
         cut = CutOffError(f"{address} broke off in the middle of {method}. {advice} ({message})")
         cut._was_dropped = message == "CANCELLED"
         return cut
@@ -144,7 +147,8 @@ def typed(failure: grpc.RpcError, address: str, method: str) -> TokenwellError:
     if code is DeadlineError.code:
         return deadline_error(address)
     if code is UnavailableError.code:
-        message = f"{address} is unavailable. Is `tokenwell serve` up and ready there? ({message})"
+        advice = _CHECK_TLS if _HUNG_UP.search(message) else _CHECK_SERVER
+        message = f"{address} is unavailable. {advice} ({message})"
     error = _BY_CODE.get(code, TokenwellError)(message)
     detail = _detail(trailers.get("grpc-status-details-bin", b""))
     if detail.overloaded or (code is LimitError.code and message.startswith(_BUSY)):

@@ -1,7 +1,7 @@
 """The log: one JSON object a line on standard error, or plainer lines on a terminal.
 
-No field ever holds a caller's text or a token. That rules out the messages of errors, which quote
-their input, so a bug is logged by its type and its stack alone.
+No field ever holds a caller's text or a token. That rules out the messages of errors and of other
+libraries, which quote their input, so a bug is logged by its type and its stack alone.
 """
 
 import json
@@ -58,8 +58,10 @@ class _Lines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        head = {"time": at, "level": record.levelname.lower(), "event": record.getMessage()}
-        given = getattr(record, "fields", {"logger": record.name})
+        event, given = record.msg, getattr(record, "fields", {})
+        if record.name != _logger.name:
+            event, given = "library", {**given, "place": f"{record.name}:{record.lineno}"}
+        head = {"time": at, "level": record.levelname.lower(), "event": event}
         fields = {name: value for name, value in given.items() if value is not None}
         if record.exc_info and (bug := record.exc_info[1]):
             frames = traceback.extract_tb(bug.__traceback__)

@@ -66,11 +66,13 @@ def test_errors_are_one_clear_line(run, arguments, message):
     assert message in done.stderr.splitlines()[-1]
 
 
-def test_train_then_use_and_list(run):
+def test_train_then_use_list_and_delete(run):
     corpus = b"aaabdaaabac"
     assert b"5 tokens" in run("train", "cli", "--vocab-size=259", stdin=corpus).stdout
     assert run("encode", "-m", "cli", stdin=corpus).stdout == b"258 100 258 97 99\n"
     assert [b"cli", b"trained"] in [line.split()[:2] for line in run("models").stdout.splitlines()]
+    assert run("delete", "cli").stdout.startswith(b"cli is deleted")
+    assert b"no model is named" in run("delete", "cli", code=1).stderr
 
 
 def test_pull_names_the_encoding(run):

@@ -137,3 +137,18 @@ def test_closing_fails_a_pending_call_without_cancelling_its_task():
 
     with serving() as server, pytest.raises(TokenwellError, match="closed"):
         run(server, work)
+
+
+def test_calls_that_wait_their_turn_fail_with_those_ahead_of_them():
+    async def work(client):
+        await client.count("a", "bytes")
+        os.kill(worker, signal.SIGSTOP)
+        client.timeout = 0.3
+        calls = [asyncio.create_task(client.count("a", "bytes")) for _ in range(100)]
+        await asyncio.wait(calls[:32])
+        os.kill(worker, signal.SIGCONT)
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    with serving() as server:
+        [worker] = server.workers()
+        assert {type(outcome).__name__ for outcome in run(server, work)} == {"DeadlineError"}

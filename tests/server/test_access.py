@@ -157,6 +157,11 @@ def test_a_wrong_certificate_reaches_no_rpc_even_with_a_good_token(mutual, wrong
     assert found == dict.fromkeys(PATHS, StatusCode.UNAVAILABLE)
 
 
+def test_the_client_suspects_tls_when_the_server_hangs_up(mutual):
+    with Client(mutual[0].address) as client, pytest.raises(ConnectionError, match="use TLS"):
+        client.delete_model("any")
+
+
 def test_a_certificate_does_not_stand_in_for_a_token(mutual):
     server, authority, _ = mutual
     tls = authority.trusted(authority.identity())

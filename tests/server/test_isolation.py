@@ -24,6 +24,8 @@ from tokenwell_client import (
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from traffic import open_stream, open_train
 
+SMALL_WINDOW = {"grpc.http2.bdp_probe": 0}
+
 
 @pytest.fixture(scope="module")
 def slow(vocab):
@@ -98,11 +100,38 @@ def test_idle_streams_and_stalled_uploads_starve_nothing(slow):
     eventually(lambda: is_at_rest(server))
 
 
+def test_unread_responses_count_for_their_bytes_and_no_more():
+    request = pb.EncodeStreamRequest(request=pb.EncodeRequest(texts=["a" * 300_000]))
+    flags = "--default-model=bytes", "--max-in-flight-mb=17"
+    with serving(*flags) as server, Client(server.address, options=SMALL_WINDOW) as client:
+        unread = []
+
+        def leave_unread(streams):
+            for _ in range(streams):
+                unread.append(client.stub.EncodeStream(iter([request])))
+                done = 300_000 * len(unread)
+                eventually(
+                    lambda n=done: (
+                        server.metric("tokenwell_bytes_total", method="EncodeStream") == n
+                    )
+                )
+
+        leave_unread(50)
+        assert server.metric("tokenwell_in_flight_bytes") > 15e6
+        assert client.count("a" * 20_000_000) == 20_000_000
+        leave_unread(7)
+        with pytest.raises(OverloadedError):
+            client.count("a" * 300_000)
+        for stream in unread:
+            stream.cancel()
+        eventually(lambda: is_at_rest(server))
+
+
 def test_calls_past_the_cap_are_refused_and_health_is_not():
     with serving("--max-calls=4", "--default-model=bytes") as server:
         with stalled_uploads(server, 4), Client(server.address) as client:
             eventually(lambda: server.metric("tokenwell_calls_in_flight") == 4)
-            with pytest.raises(OverloadedError, match="4 calls are open"):
+            with pytest.raises(OverloadedError, match="calls are at their limit of 4"):
                 client.count("a")
             assert is_serving(server)
         eventually(lambda: is_at_rest(server))
@@ -123,7 +152,7 @@ def test_train_has_a_process_of_low_priority_which_ends_with_its_call(slow):
     server, client = slow
     with open_train(client, "first"):
         eventually(lambda: [psutil.Process(pid).nice() for pid in server.trainers()] == [19])
-        with pytest.raises(OverloadedError, match="1 trains"):
+        with pytest.raises(OverloadedError, match="trains are at their limit of 1"):
             client.train("second", "abab", 257)
         assert client.count("Hello, world") == 3
     eventually(lambda: not server.trainers() and is_at_rest(server))

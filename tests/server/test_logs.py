@@ -1,4 +1,6 @@
+import json
 import subprocess
+import sys
 
 import grpc
 import pytest
@@ -56,6 +58,15 @@ def test_no_text_reaches_the_log(verbose):
                 mistake()
             logged(verbose, caught.value.request_id)
     assert SECRET not in verbose.log()
+
+
+def test_what_a_library_logs_is_not_repeated():
+    script = (
+        "import logging; from tokenwell_server import logs; logs.start('info');"
+        f"logging.getLogger('grpc').error('Invalid encoding on %s', '{SECRET}'); logs.flush()"
+    )
+    line = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert (json.loads(line)["event"], SECRET in line) == ("library", False)
 
 
 def test_a_log_that_nobody_reads_stalls_no_call():

@@ -11,8 +11,10 @@ from tokenwell_client import (
     DamagedModelError,
     InvalidInputError,
     ModelExistsError,
+    ModelUnavailableError,
     UnknownModelError,
 )
+from traffic import open_stream
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +47,16 @@ def test_each_sees_what_the_other_trains_and_deletes(clients):
 
     a.train("shared", "cdcd", 257)
     assert b.encode("abcd", "shared") == [97, 98, 256]
+
+
+def test_a_stream_never_changes_its_model(clients):
+    a, b = clients
+    a.train("replaced", "abab", 257)
+    with open_stream(b, "replaced") as count:
+        a.delete_model("replaced")
+        a.train("replaced", "cdcd", 257)
+        with pytest.raises(ModelUnavailableError, match="during this stream"):
+            count("ab")
 
 
 def test_a_deleted_model_leaves_memory(replicas, clients):

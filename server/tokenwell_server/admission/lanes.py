@@ -36,8 +36,7 @@ class Lane:
         if release := self._slots.take():
             return release
         raise OverloadedError(
-            f"{self._slots.count:,} {self._kind} are open, which is the limit. Try again when one "
-            "ends.",
+            f"open {self._kind} are at their limit of {self._slots.count:,}. Try again when one ends.",
             self._kind,
         )
 

@@ -29,46 +29,50 @@ class LargeCalls:
             self.passes.put(None)
         self._max_bytes = max_bytes
         self._free_turns = turns
-        self._holdings: dict[Share, int] = {}  # Oldest first.
+        self._working: dict[Share, int] = {}  # Oldest first.
+        self._sending: dict[Share, int] = {}
         self._waiting: deque[threading.Event] = deque()
         self._was_used = False
         self._lock = threading.Lock()
 
     def hold(self, share: "Share", size: int) -> None:
-        """The oldest call is never refused, so one always ends, however much each comes to need."""
+        """The oldest call may pass the bound, so one always ends, however much each comes to need.
+
+        Responses that nobody reads would then pile up, so they must be within it.
+        """
         with self._lock:
-            if share not in self._holdings and len(self._holdings) == MAX_CALLS:
+            if share not in self._working and len(self._working) == MAX_CALLS:
                 self.small_bytes = max(_ALWAYS_SMALL_BYTES, min(self.small_bytes, size - 1))
                 raise OverloadedError(
                     f"the server is busy with {MAX_CALLS} large calls. Try again shortly.",
                     "large_calls",
                 )
-            total = self.bytes_held - self._holdings.get(share, 0) + size
-            is_oldest = next(iter(self._holdings), share) is share
-            if total > self._max_bytes and size > SMALL_BYTES and not is_oldest:
+            total = self.bytes_held - self._working.get(share, 0) + size
+            is_oldest = next(iter(self._working), share) is share
+            counted = sum(self._sending.values()) if is_oldest else total
+            if counted > self._max_bytes and size > SMALL_BYTES:
                 raise OverloadedError(
                     f"the server is busy with large calls, and this one would take them past "
                     f"{self._max_bytes / MB:g} MB (--max-in-flight-mb). Try again shortly.",
                     "bytes",
                 )
-            self._holdings[share], self.bytes_held, self._was_used = size, total, True
+            self._working[share], self.bytes_held, self._was_used = size, total, True
 
-    def shrink(self, share: "Share", size: int) -> None:
+    def keep_only(self, share: "Share", response_size: int) -> None:
+        """Its work is over. A response counts until it is sent, but takes no other call's place."""
         with self._lock:
-            if (held := self._holdings.get(share, 0)) > size:
-                self._holdings[share], self.bytes_held = size, self.bytes_held - held + size
-
-    def let_go(self, share: "Share") -> None:
-        with self._lock:
-            self.bytes_held -= self._holdings.pop(share, 0)
-            if len(self._holdings) < MAX_CALLS // 2:
+            held = self._working.pop(share, 0) + self._sending.pop(share, 0)
+            self.bytes_held += response_size - held
+            if response_size:
+                self._sending[share] = response_size
+            if len(self._working) < MAX_CALLS // 2:
                 self.small_bytes = SMALL_BYTES
 
     def has_just_emptied(self) -> bool:
         """True once after each spell of large calls."""
         with self._lock:
-            emptied = self._was_used and not self._holdings
-            self._was_used = bool(self._holdings)
+            emptied = self._was_used and not self._working
+            self._was_used = bool(self._working)
             return emptied
 
     def wait_for_turn(self, is_wanted: Callable[[], bool]) -> bool:
@@ -127,17 +131,14 @@ class Share:
             self._has_turn = False
             self._calls.end_turn()
 
-    def shrink_to(self, size: int) -> None:
-        """The work is done, and at most its response is left."""
+    def end_work(self, response_size: int) -> None:
         self.end_turn()
         if self._is_large:
-            self._calls.shrink(self, size)
+            self._calls.keep_only(self, response_size)
 
     def release(self) -> None:
         """Leaves it as new, for a stream's next request."""
-        self.end_turn()
-        if self._is_large:
-            self._calls.let_go(self)
+        self.end_work(0)
         self._bytes, self._is_large = 0, False
 
     def _join(self) -> None:

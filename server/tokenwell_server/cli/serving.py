@@ -6,7 +6,7 @@ import shlex
 import shutil
 import signal
 import sys
-import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
@@ -27,14 +27,14 @@ def serve_until_stopped(settings: Settings, misses_kernel: bool) -> NoReturn:
     _warn_of_exposure(settings.access)
     model = _fetch_default_model(settings)
 
-    stop = threading.Event()
-    _on_signal(lambda _: stop.set())
+    signals: list[int] = []
+    _on_signal(signals.append)
     supervisor.start()
     logs.write(logging.INFO, "serving", version=tokenwell.__version__, workers=settings.workers)
     logs.flush()
     print(_banner(supervisor.settings, model), flush=True)
-    # The signal may reach another thread, and only this one runs its handler, so it keeps waking.
-    while not stop.wait(0.25):
+    while not signals:
+        time.sleep(0.2)
         supervisor.credentials.refresh()
 
     _on_signal(lambda number: os._exit(128 + number))  # A second one waits for no call.

@@ -36,6 +36,8 @@ class Call:
         """Counts more bytes against the worker's bound, or raises if there is no room."""
         self.latest_model = ""
         """In a stream, the model of the request before."""
+        self.fingerprints: dict[str, str] = {}
+        """Of the models that it has used, by name."""
         self._free_slot = free_slot
         self._share = share
         self._is_stream = is_stream
@@ -67,7 +69,7 @@ class Call:
         self._pause_at = time.thread_time() + _SECONDS_BEFORE_TURNS
 
     def end_request(self, response_size: int) -> None:
-        self._share.shrink_to(response_size)
+        self._share.end_work(response_size)
 
     def rest(self) -> None:
         """A stream holds nothing while it waits for its next request."""

@@ -123,7 +123,7 @@ def model_summary(entry: Entry, *, loaded: bool, on_disk: bool) -> pb.ModelSumma
     return pb.ModelSummary(name=entry.name, origin=_ORIGINS[entry.origin], state=state)
 
 
-def model_info(entry: Entry, tokenizer: Tokenizer, *, merges: bool = False) -> pb.ModelInfo:
+def model_info(entry: Entry, tokenizer: Tokenizer) -> pb.ModelInfo:
     return pb.ModelInfo(
         name=entry.name,
         fingerprint=tokenizer.fingerprint,
@@ -131,7 +131,6 @@ def model_info(entry: Entry, tokenizer: Tokenizer, *, merges: bool = False) -> p
         vocab_size=tokenizer.vocab_size,
         split=tokenizer.split_name,
         special_tokens=dict(tokenizer.special_tokens),
-        merges=[pb.Merge(left=a, right=b) for a, b in tokenizer.merges] if merges else (),
     )
 
 

@@ -139,8 +139,10 @@ class Servicer:
     def get_model(self, request: pb.GetModelRequest, call: Call) -> pb.GetModelResponse:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
         entry = self._models.resolve(request.model)
-        info = messages.model_info(entry, tokenizer, merges=request.include_merges)
-        return pb.GetModelResponse(model=info)
+        response = pb.GetModelResponse(model=messages.model_info(entry, tokenizer))
+        for left, right in call.paced(tokenizer.merges if request.include_merges else ()):
+            response.model.merges.add(left=left, right=right)
+        return response
 
     def get_server_info(
         self, request: pb.GetServerInfoRequest, call: Call
@@ -166,6 +168,10 @@ class Servicer:
             raise ModelUnavailableError(
                 f"{entry.name} has the fingerprint {tokenizer.fingerprint} here, and the request "
                 f"demands {quote(fingerprint)}. Use a server that has that model."
+            )
+        if call.fingerprints.setdefault(entry.name, tokenizer.fingerprint) != tokenizer.fingerprint:
+            raise ModelUnavailableError(
+                f"{entry.name} was deleted and trained anew during this stream. Open another."
             )
         call.begin_work()
         return tokenizer

@@ -1,7 +1,7 @@
 //! Asks, every so many bytes of text, whether a long piece of work should go on.
 
-/// About four milliseconds of work. Asking takes the GIL, so a short text never does.
-const BYTES_BETWEEN_ASKING: usize = 256 * 1024;
+/// One to three milliseconds of work. Asking takes the GIL, so a short text never does.
+const BYTES_BETWEEN_ASKING: usize = 64 * 1024;
 
 pub struct Pace<'a> {
     ask: &'a mut dyn FnMut() -> bool,
