@@ -18,7 +18,7 @@ serve: $(INSTALLED)
 	@exec $(BIN)/tokenwell serve $(ARGS)
 
 test: $(DEVELOPING)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 test-install: $(DEVELOPING) programs
 	$(BIN)/pytest -m install $(ARGS)

@@ -20,7 +20,7 @@ from traffic import lossless_traffic, open_stream, open_train
 
 pytestmark = pytest.mark.containers
 
-KILL_A_WORKER = "kill -9 $(grep -lzx worker /proc/[0-9]*/cmdline | cut -d/ -f3 | head -1)"
+KILL_A_WORKER = "kill -9 $(grep -lzx '[w]orker' /proc/[0-9]*/cmdline | cut -d/ -f3 | head -1)"
 
 
 @pytest.fixture(scope="module")

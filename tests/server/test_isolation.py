@@ -131,7 +131,7 @@ def test_calls_past_the_cap_are_refused_and_health_is_not():
     with serving("--max-calls=4", "--default-model=bytes") as server:
         with stalled_uploads(server, 4), Client(server.address) as client:
             eventually(lambda: server.metric("tokenwell_calls_in_flight") == 4)
-            with pytest.raises(OverloadedError, match="calls are at their limit of 4"):
+            with pytest.raises(OverloadedError, match="4 calls are open"):
                 client.count("a")
             assert is_serving(server)
         eventually(lambda: is_at_rest(server))
@@ -152,7 +152,7 @@ def test_train_has_a_process_of_low_priority_which_ends_with_its_call(slow):
     server, client = slow
     with open_train(client, "first"):
         eventually(lambda: [psutil.Process(pid).nice() for pid in server.trainers()] == [19])
-        with pytest.raises(OverloadedError, match="trains are at their limit of 1"):
+        with pytest.raises(OverloadedError, match="one train is open"):
             client.train("second", "abab", 257)
         assert client.count("Hello, world") == 3
     eventually(lambda: not server.trainers() and is_at_rest(server))

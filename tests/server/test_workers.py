@@ -53,7 +53,7 @@ def test_one_client_reaches_both_workers_and_they_share_limits_and_metrics(pair)
         assert all(connections_of(worker, pair) for worker in pair.workers())
         assert pair.metric("tokenwell_calls_in_flight") == 24
         assert pair.metric("tokenwell_tokens_total", method="CountStream") == before + 24
-        with pytest.raises(LimitError, match="streams are at their limit of 24"):
+        with pytest.raises(LimitError, match="24 streams"):
             streams.enter_context(open_stream(client))
 
 

@@ -35,10 +35,9 @@ class Lane:
     def enter(self) -> Release:
         if release := self._slots.take():
             return release
-        raise OverloadedError(
-            f"open {self._kind} are at their limit of {self._slots.count:,}. Try again when one ends.",
-            self._kind,
-        )
+        count, kind = self._slots.count, self._kind
+        held = f"{count:,} {kind} are" if count > 1 else f"one {kind.removesuffix('s')} is"
+        raise OverloadedError(f"{held} open, which is the limit. Try again when one ends.", kind)
 
 
 class Lanes:
