@@ -24,6 +24,8 @@ services:
       - TOKENWELL_PUBLISHED_HOST=${TOKENWELL_HOST:-127.0.0.1}
       # Long enough for HAProxy's health check to see that it is stopping.
       - TOKENWELL_DRAIN_SECONDS=${TOKENWELL_DRAIN_SECONDS:-3}
+      # HAProxy opens new connections by itself, and can lose a response on one that is renewed.
+      - TOKENWELL_RENEW_SECONDS=0
       - TOKENWELL_ALLOW_TRAIN
       - TOKENWELL_CACHE_MB
       - TOKENWELL_DEFAULT_MODEL

@@ -58,7 +58,7 @@ def lossless_traffic(client, callers=8):
         finally:
             traffic.stop.set()
     assert [run.result() for run in runs] == [None] * callers
-    assert traffic.failures == []
+    assert not traffic.failures, traffic.failures[:5]
 
 
 @contextmanager

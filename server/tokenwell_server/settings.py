@@ -60,6 +60,7 @@ class Settings:
     default_model: str = "gpt2"
     engine: str = "python"
     cache_bytes: int = DEFAULT_CACHE_BYTES
+    renew_seconds: int = 300
     drain_seconds: int = 0
     grace_seconds: int = 10
     log_level: str = "info"

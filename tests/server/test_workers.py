@@ -2,11 +2,14 @@ import os
 import signal
 from contextlib import ExitStack
 
+import grpc
 import psutil
 import pytest
 
 from running import eventually, is_gone, serving
 from tokenwell_client import Client, CutOffError, LimitError
+from tokenwell_client.v1 import tokenizer_pb2 as pb
+from tokenwell_client.v1.tokenizer_pb2_grpc import TokenizerServiceStub
 from tokenwell_server.processes.machine import usable_cores
 from traffic import lossless_traffic, open_stream, open_train
 
@@ -61,6 +64,20 @@ def test_one_call_at_a_time_makes_one_connection():
     with serving() as server, Client(server.address) as client:
         assert [client.count("a", "bytes") for _ in range(10)] == [1] * 10
         assert len(connections_of(*server.workers(), server)) == 1
+
+
+def test_renewing_connections_fails_no_call_even_with_no_retries(vocab):
+    request, ports = pb.EncodeRequest(texts=["word " * 200_000]), set()
+    with (
+        serving("--renew-seconds=1", "--models", vocab) as server,
+        Client(server.address, connections=1) as client,
+        open_stream(client) as count,
+        grpc.insecure_channel(server.address) as channel,
+    ):
+        while len(ports) < 4:
+            assert len(TokenizerServiceStub(channel).Encode(request).encodings[0].ids) == 200_001
+            ports |= {c.raddr.port for c in connections_of(*server.workers(), server)}
+        assert count("abc") == 3
 
 
 def test_one_client_reaches_every_replica():

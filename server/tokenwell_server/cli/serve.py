@@ -55,6 +55,9 @@ def serve(
     cache_mb: Annotated[
         float, _setting("cache-mb", "Each model's piece cache. 0 turns it off.", min=0, max=16_000)
     ] = Settings.cache_bytes / MB,
+    renew_seconds: Annotated[
+        int, _setting("renew-seconds", "Ask callers to reconnect so often.", min=0, max=86_400)
+    ] = Settings.renew_seconds,
     drain_seconds: Annotated[
         int, _setting("drain-seconds", "After SIGTERM, take calls for so long.", min=0, max=3600)
     ] = Settings.drain_seconds,
@@ -120,6 +123,7 @@ def serve(
         default_model=default_model,
         engine=engines.select(engine).NAME,
         cache_bytes=round(cache_mb * MB),
+        renew_seconds=renew_seconds,
         drain_seconds=drain_seconds,
         grace_seconds=grace_seconds,
         log_level=log_level.value,

@@ -30,6 +30,7 @@ from tokenwell_server.settings import Settings
 # A small call needs the GIL five times over. By default it would wait 5 ms for each.
 _SWITCH_SECONDS = 0.0002
 _MAX_UNSEEN_CALLS = 3000
+_NEVER = 2**31 - 1
 
 
 class Worker:
@@ -121,7 +122,7 @@ def _grpc_options(settings: Settings) -> list[tuple[str, int]]:
         ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
         ("grpc.keepalive_permit_without_calls", 1),
         # A connection stays with its worker, so without this a new worker would get no callers.
-        ("grpc.max_connection_age_ms", 300_000),
+        ("grpc.max_connection_age_ms", 1000 * settings.renew_seconds or _NEVER),
         # A caller that vanished would otherwise hold its stream's slot for two hours.
         ("grpc.keepalive_time_ms", 60_000),
     ]
