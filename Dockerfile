@@ -21,9 +21,10 @@ COPY --from=kernel /out /out
 COPY . /source
 WORKDIR /source
 RUN if ls deploy/wheels/*.whl >/dev/null 2>&1; then \
-      pip install --quiet --no-index --find-links deploy/wheels tokenwell; \
+      pip install --quiet --no-index --find-links deploy/wheels \
+        tokenwell $(find deploy/wheels -name 'tokenizers-*.whl'); \
     else \
-      pip install --quiet --constraint constraints.txt . \
+      pip install --quiet --constraint constraints.txt '.[hf]' \
       && cp /out/* /opt/tokenwell/lib/python3.*/site-packages/tokenwell/; \
     fi \
     && python -P -c "import tokenwell._kernel"

@@ -12,13 +12,19 @@ DEVELOPING := .venv/dev-tools
 GENERATORS := .tools/generators
 export PATH := $(PATH):$(CURDIR)/.tools/programs/bin
 
-.PHONY: serve test test-install test-faults test-containers lint format stubs check-stubs bench programs clean
+.PHONY: serve test test-hub test-fuzz test-install test-faults test-containers lint format stubs check-stubs bench programs clean
 
 serve: $(INSTALLED)
 	@exec $(BIN)/tokenwell serve $(ARGS)
 
 test: $(DEVELOPING)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+test-hub: $(DEVELOPING)
+	$(BIN)/pytest -m hub $(ARGS)
+
+test-fuzz: $(DEVELOPING)
+	$(BIN)/pytest -m fuzz $(ARGS)
 
 test-install: $(DEVELOPING) programs
 	$(BIN)/pytest -m install $(ARGS)

@@ -26,8 +26,10 @@ services:
       - TOKENWELL_DRAIN_SECONDS=${TOKENWELL_DRAIN_SECONDS:-3}
       # HAProxy opens new connections by itself, and can lose a response on one that is renewed.
       - TOKENWELL_RENEW_SECONDS=0
+      - HF_TOKEN
       - TOKENWELL_ALLOW_TRAIN
       - TOKENWELL_CACHE_MB
+      - TOKENWELL_CONFIG
       - TOKENWELL_DEFAULT_MODEL
       - TOKENWELL_GRACE_SECONDS
       - TOKENWELL_LOG_LEVEL
@@ -38,6 +40,7 @@ services:
       - TOKENWELL_MAX_REQUEST_MB
       - TOKENWELL_MAX_STREAMS
       - TOKENWELL_MAX_TRAINS
+      - TOKENWELL_MODEL_MEMORY_MB
       - TOKENWELL_OFFLINE
       - TOKENWELL_OPENAI_URL
       - TOKENWELL_TOKEN_FILE

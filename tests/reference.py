@@ -51,6 +51,14 @@ def vectors(model):
     return rows + [(r["text"], r["ids"][model]) for r in _rows("hard_cases") if model in r["ids"]]
 
 
+def hard_texts():
+    return [row["text"] for row in _rows("hard_cases")]
+
+
+def shared_texts():
+    return [path.read_bytes().decode() for path in sorted(data("texts").glob("*.txt"))]
+
+
 def chat_counts():
     return _rows("chat_counts")
 

@@ -25,6 +25,7 @@ from tokenwell_client._errors import (
     UnknownModelError,
 )
 from tokenwell_client._results import (
+    LearntMerge,
     Limits,
     ModelInfo,
     ModelSummary,
@@ -47,6 +48,7 @@ __all__ = [
     "DeadlineError",
     "FittedChat",
     "InvalidInputError",
+    "LearntMerge",
     "LimitError",
     "Limits",
     "ModelExistsError",

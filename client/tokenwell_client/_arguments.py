@@ -69,12 +69,12 @@ def special_policy(special: Special) -> pb.SpecialPolicy:
         "allow": pb.SPECIAL_MODE_ALLOW,
         "reject": pb.SPECIAL_MODE_REJECT,
     }
-    return pb.SpecialPolicy(mode=_choose("special", special, modes))
+    return pb.SpecialPolicy(mode=choose("special", special, modes))
 
 
 def decode_mode(errors: Errors) -> "pb.DecodeMode.ValueType":
     modes = {"replace": pb.DECODE_MODE_REPLACE, "strict": pb.DECODE_MODE_STRICT}
-    return _choose("errors", errors, modes)
+    return choose("errors", errors, modes)
 
 
 def offset_unit(unit: Unit) -> "pb.OffsetUnit.ValueType":
@@ -83,11 +83,11 @@ def offset_unit(unit: Unit) -> "pb.OffsetUnit.ValueType":
         "char": pb.OFFSET_UNIT_CHAR,
         "utf16": pb.OFFSET_UNIT_UTF16,
     }
-    return _choose("unit", unit, units)
+    return choose("unit", unit, units)
 
 
 def kept_end(keep: Keep) -> "pb.Keep.ValueType":
-    return _choose("keep", keep, {"head": pb.KEEP_HEAD, "tail": pb.KEEP_TAIL, "both": pb.KEEP_BOTH})
+    return choose("keep", keep, {"head": pb.KEEP_HEAD, "tail": pb.KEEP_TAIL, "both": pb.KEEP_BOTH})
 
 
 def count_limit(limit: int | None) -> int | None:
@@ -100,7 +100,7 @@ def tokens(option: str, number: int) -> int:
     return min(number, MAX_UINT32)
 
 
-def _choose(option: str, value: str, choices: Mapping[str, T]) -> T:
+def choose(option: str, value: str, choices: Mapping[str, T]) -> T:
     if value not in choices:
         raise InvalidInputError(f"{option} is {value!r}; use one of {', '.join(choices)}.")
     return choices[value]

@@ -10,13 +10,13 @@ DEFAULT_TIMEOUT = 30.0
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["TokenizerService"]
 
-# About four seconds in all, which covers a restart. Train and DeleteModel are left out: they may
-# have changed the store before the connection broke.
+# About four seconds in all, which covers a restart. Calls that change the store are left out:
+# they may have done so before the connection broke.
 _RETRIES = {
     "name": [
         {"service": _SERVICE.full_name, "method": method.name}
         for method in _SERVICE.methods
-        if method.name not in ("Train", "DeleteModel")
+        if method.name not in ("Train", "ShrinkModel", "DeleteModel")
     ],
     "retryPolicy": {
         "retryableStatusCodes": ["UNAVAILABLE"],

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 from tokenwell_client import _arguments as arguments
 from tokenwell_client._arguments import Keep
@@ -19,6 +19,18 @@ Chat: TypeAlias = Messages | Mapping[str, Any]
 """A list of messages, or a request's whole body."""
 
 
+class TemplateArguments(TypedDict, total=False):
+    """For a model that has a chat template."""
+
+    special: Literal["text", "allow"]
+    """With "allow", control-token text in a message becomes its id, as in most back ends."""
+    add_generation_prompt: bool
+    variables: Mapping[str, Any] | None
+    """More for the template to read, such as `enable_thinking`."""
+    include_prompt: bool
+    include_ids: bool
+
+
 @dataclass(frozen=True)
 class ChatCount:
     token_count: int
@@ -29,6 +41,9 @@ class ChatCount:
     reply_tokens: int
     reasons: list[str]
     """Why it is an estimate, in alphabetical order."""
+    prompt: str | None = field(default=None, kw_only=True)
+    """What the model's template rendered, if asked for."""
+    ids: list[int] | None = field(default=None, kw_only=True)
 
     @property
     def exact(self) -> bool:
@@ -56,6 +71,7 @@ def count_chat(
     response_format: Mapping[str, Any] | None = None,
     fingerprint: str = "",
     timeout: float | None = None,
+    **template: Unpack[TemplateArguments],
 ) -> Plan[ChatCount]:
     """The prompt tokens of an OpenAI-style request, and whether that figure is exact."""
     body = {
@@ -64,23 +80,32 @@ def count_chat(
         "tool_choice": tool_choice,
         "response_format": response_format,
     }
-    [count] = yield from count_chat_batch([body], model, fingerprint=fingerprint, timeout=timeout)
+    [count] = yield from count_chat_batch(
+        [body], model, fingerprint=fingerprint, timeout=timeout, **template
+    )
     return count
 
 
 def count_chat_batch(
-    chats: Iterable[Chat], model: str = "", *, fingerprint: str = "", timeout: float | None = None
+    chats: Iterable[Chat],
+    model: str = "",
+    *,
+    fingerprint: str = "",
+    timeout: float | None = None,
+    **template: Unpack[TemplateArguments],
 ) -> Plan[list[ChatCount]]:
     """`count_chat` for each list of messages, or each request's body. Any number can be given."""
-    request = pb.CountChatRequest(model=model, fingerprint=fingerprint)
+    request = pb.CountChatRequest(
+        model=model, fingerprint=fingerprint, template=_options(**template)
+    )
     items = [_chat(body, index) for index, body in enumerate(_bodies(chats))]
     counts = yield from in_parts("CountChat", request, items, lambda r: r.counts, timeout)
-    return [_count(count) for count in counts]
+    return [_count(count, request.template) for count in counts]
 
 
 def fit_chat(
     messages: Messages,
-    max_tokens: int,
+    max_tokens: int | None = None,
     model: str = "",
     *,
     tools: Tools = None,
@@ -93,11 +118,13 @@ def fit_chat(
     marker: str | None = None,
     fingerprint: str = "",
     timeout: float | None = None,
+    **template: Unpack[TemplateArguments],
 ) -> Plan[FittedChat]:
     """Drops the oldest turns until `reserve` of `max_tokens` are left for the reply.
 
     System messages and the last user turn stay. If those are too long, `drop_steps` lets the
     turn's earlier tool calls go, and `truncate` cuts its longest text by `keep` and `marker`.
+    By default `max_tokens` is the model's context length.
     """
     [fitted] = yield from fit_chat_batch(
         [
@@ -117,13 +144,14 @@ def fit_chat(
         marker=marker,
         fingerprint=fingerprint,
         timeout=timeout,
+        **template,
     )
     return fitted
 
 
 def fit_chat_batch(
     chats: Iterable[Chat],
-    max_tokens: int,
+    max_tokens: int | None = None,
     model: str = "",
     *,
     reserve: int = 0,
@@ -133,22 +161,47 @@ def fit_chat_batch(
     marker: str | None = None,
     fingerprint: str = "",
     timeout: float | None = None,
+    **template: Unpack[TemplateArguments],
 ) -> Plan[list[FittedChat]]:
     """`fit_chat` for each list of messages, or each request's body. Any number can be given."""
     request = pb.FitChatRequest(
         model=model,
         fingerprint=fingerprint,
-        max_tokens=arguments.tokens("max_tokens", max_tokens),
+        max_tokens=None if max_tokens is None else arguments.tokens("max_tokens", max_tokens),
         reserve_tokens=arguments.tokens("reserve", reserve),
         drop_steps=drop_steps,
         truncate=truncate,
         keep=arguments.kept_end(keep),
         marker=marker,
+        template=_options(**template),
     )
     bodies = list(_bodies(chats))
     items = [_chat(body, index) for index, body in enumerate(bodies)]
     fitted = yield from in_parts("FitChat", request, items, lambda r: r.chats, timeout)
-    return [_fitted(chat, body["messages"]) for chat, body in zip(fitted, bodies, strict=True)]
+    return [
+        _fitted(chat, body["messages"], request.template)
+        for chat, body in zip(fitted, bodies, strict=True)
+    ]
+
+
+def _options(
+    special: str = "text",
+    add_generation_prompt: bool = True,
+    variables: Mapping[str, Any] | None = None,
+    include_prompt: bool = False,
+    include_ids: bool = False,
+) -> pb.TemplateOptions:
+    try:
+        variables_json = _json(variables) if variables else ""
+    except (RecursionError, TypeError, ValueError) as error:
+        raise InvalidInputError(f"variables cannot be written as JSON: {error}.") from None
+    return pb.TemplateOptions(
+        allow_special=arguments.choose("special", special, {"text": False, "allow": True}),
+        omit_generation_prompt=not add_generation_prompt,
+        variables_json=variables_json,
+        include_prompt=include_prompt,
+        include_ids=include_ids,
+    )
 
 
 def _bodies(chats: Iterable[Chat]) -> Iterator[dict[str, Any]]:
@@ -173,7 +226,7 @@ def _chat(body: dict[str, Any], index: int) -> pb.Chat:
         "response_format_json": body.get("response_format"),
     }
     try:
-        fields = {field: _json(value) for field, value in given.items() if value}
+        fields = {name: _json(value) for name, value in given.items() if value}
         return pb.Chat(messages_json=_json(body.get("messages")), **fields)
     except (RecursionError, TypeError, ValueError) as error:
         message = f"chats[{index}]: it cannot be written as JSON: {error}."
@@ -194,12 +247,19 @@ def _plain(value: Any) -> object:
     raise TypeError(f"it holds a value of the type {type(value).__name__}")
 
 
-def _count(count: pb.ChatCount) -> ChatCount:
-    shares, reasons = count.message_tokens[:], count.reasons[:]
-    return ChatCount(count.token_count, shares, count.tool_tokens, count.reply_tokens, reasons)
+def _count(count: pb.ChatCount, asked: pb.TemplateOptions) -> ChatCount:
+    return ChatCount(
+        count.token_count,
+        count.message_tokens[:],
+        count.tool_tokens,
+        count.reply_tokens,
+        count.reasons[:],
+        prompt=count.prompt if asked.include_prompt else None,
+        ids=count.ids[:] if asked.include_ids else None,
+    )
 
 
-def _fitted(chat: pb.FittedChat, given: list[Any]) -> FittedChat:
+def _fitted(chat: pb.FittedChat, given: list[Any], asked: pb.TemplateOptions) -> FittedChat:
     kept = sorted(set(range(len(given))).difference(chat.removed))
     messages = [given[index] for index in kept]
     truncated = chat.truncated if chat.HasField("truncated") else None
@@ -207,5 +267,8 @@ def _fitted(chat: pb.FittedChat, given: list[Any]) -> FittedChat:
         place = kept.index(truncated)
         messages[place] = json.loads(chat.messages_json)[place]
     return FittedChat(
-        **vars(_count(chat.count)), messages=messages, removed=chat.removed[:], truncated=truncated
+        **vars(_count(chat.count, asked)),
+        messages=messages,
+        removed=chat.removed[:],
+        truncated=truncated,
     )

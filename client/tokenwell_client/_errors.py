@@ -126,6 +126,7 @@ _BUSY = "the server is busy"
 
 _AFTER_A_CUT = {
     "Train": "The model is stored whole or not at all: if get_model does not find it, train again.",
+    "ShrinkModel": "The copy is stored whole or not at all: if get_model lacks it, ask again.",
     "DeleteModel": "The model may be gone or not: delete it again.",
 }
 _NEVER_REACHED = re.compile("(?i)failed to connect|all backends|resol[uv]|DNS|no replica")

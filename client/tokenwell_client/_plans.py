@@ -14,11 +14,19 @@ def encode(
     model: str = "",
     *,
     special: Special = "text",
+    add_special_tokens: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Plan[list[int]]:
-    """The ids of a text."""
-    plan = encode_batch([text], model, special=special, fingerprint=fingerprint, timeout=timeout)
+    """The ids of a text. `add_special_tokens` puts the model's BOS and EOS around them."""
+    plan = encode_batch(
+        [text],
+        model,
+        special=special,
+        add_special_tokens=add_special_tokens,
+        fingerprint=fingerprint,
+        timeout=timeout,
+    )
     return (yield from plan)[0]
 
 
@@ -27,12 +35,15 @@ def encode_batch(
     model: str = "",
     *,
     special: Special = "text",
+    add_special_tokens: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Plan[list[list[int]]]:
     """The ids of each text. The batch can be of any size."""
     policy = arguments.special_policy(special)
-    request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
+    request = pb.EncodeRequest(
+        model=model, fingerprint=fingerprint, special=policy, add_special_tokens=add_special_tokens
+    )
     items = arguments.utf8_batch(texts)
     return in_parts("Encode", request, items, lambda r: (e.ids[:] for e in r.encodings), timeout)
 
@@ -43,6 +54,8 @@ def tokenize(
     *,
     special: Special = "text",
     unit: Unit = "char",
+    add_special_tokens: bool = False,
+    trim_offsets: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Plan[Tokenization]:
@@ -54,6 +67,8 @@ def tokenize(
         include_token_bytes=True,
         include_pieces=True,
         offset_unit=arguments.offset_unit(unit),
+        add_special_tokens=add_special_tokens,
+        trim_offsets=trim_offsets,
     )
     items = arguments.utf8_batch([text])
     [encoding] = yield from in_parts("Encode", request, items, lambda r: r.encodings, timeout)
@@ -66,12 +81,19 @@ def count(
     *,
     special: Special = "text",
     limit: int | None = None,
+    add_special_tokens: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Plan[int]:
     """The number of ids in a text. Past `limit` it stops early and gives `limit + 1`."""
     plan = count_batch(
-        [text], model, special=special, limit=limit, fingerprint=fingerprint, timeout=timeout
+        [text],
+        model,
+        special=special,
+        limit=limit,
+        add_special_tokens=add_special_tokens,
+        fingerprint=fingerprint,
+        timeout=timeout,
     )
     return (yield from plan)[0]
 
@@ -82,6 +104,7 @@ def count_batch(
     *,
     special: Special = "text",
     limit: int | None = None,
+    add_special_tokens: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Plan[list[int]]:
@@ -91,6 +114,7 @@ def count_batch(
         fingerprint=fingerprint,
         special=arguments.special_policy(special),
         limit=arguments.count_limit(limit),
+        add_special_tokens=add_special_tokens,
     )
     return in_parts("Count", request, arguments.utf8_batch(texts), lambda r: r.counts, timeout)
 
@@ -146,6 +170,31 @@ def get_model(
     request = pb.GetModelRequest(model=model, include_merges=include_merges)
     response = yield from send(Call("GetModel", request, deadline_in(timeout)))
     return ModelInfo.of(response.model, merges=include_merges)
+
+
+def export_model(
+    model: str = "",
+    format: str = "tokenwell",
+    *,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[dict[str, bytes]]:
+    """A model's files by name, as "tokenwell", "tiktoken", "gpt2", "hf" or "minbpe"."""
+    request = pb.ExportModelRequest(model=model, fingerprint=fingerprint, format=format)
+    response = yield from send(Call("ExportModel", request, deadline_in(timeout)))
+    return {file.name: file.data for file in response.files}
+
+
+def shrink_model(
+    model: str, name: str, vocab_size: int, *, fingerprint: str = "", timeout: float | None = None
+) -> Plan[ModelInfo]:
+    """Stores a smaller copy of `model` under `name`, with no training. There is no retry."""
+    size = arguments.tokens("vocab_size", vocab_size)
+    request = pb.ShrinkModelRequest(
+        model=model, fingerprint=fingerprint, name=name, vocab_size=size
+    )
+    response = yield Call("ShrinkModel", request, deadline_in(timeout))
+    return ModelInfo.of(response.model)
 
 
 def delete_model(name: str, *, timeout: float | None = None) -> Plan[None]:

@@ -1,7 +1,7 @@
 """What the methods return, as plain Python values."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import NamedTuple, Self
 
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
@@ -10,7 +10,7 @@ from tokenwell_client.v1 import tokenizer_pb2 as pb
 class Tokenization:
     ids: list[int]
     token_bytes: list[bytes]
-    """The text that each token stands for. One may hold only part of a character."""
+    """How each token is written. In byte-level BPE, one may hold only part of a character."""
     pieces: list[str]
     """What the split made of the text. A piece is one token or several."""
     offsets: list[tuple[int, int]]
@@ -29,15 +29,18 @@ class ModelSummary:
     """`builtin`, `configured` or `trained`."""
     state: str
     """`not_fetched`, `on_disk` or `loaded`."""
+    aliases: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, model: pb.ModelSummary) -> Self:
         state = pb.ModelState.Name(model.state).removeprefix("MODEL_STATE_").lower()
-        return cls(model.name, _origin(model), state)
+        return cls(model.name, _origin(model), state, tuple(model.aliases))
 
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """The proto's `ModelInfo` says what each field means."""
+
     name: str
     """The model's own name: `o200k_base` for `gpt-4o`."""
     fingerprint: str
@@ -47,6 +50,16 @@ class ModelInfo:
     special_tokens: dict[str, int]
     merges: list[tuple[int, int]] | None
     """None unless `get_model` was asked for them."""
+    _: KW_ONLY
+    kind: str = "bpe"
+    round_trips: bool = True
+    engine: str = ""
+    pattern: str = ""
+    context_length: int | None = None
+    has_chat_template: bool = False
+    added_token_count: int = 0
+    trims_offsets: bool = False
+    has_seams: bool = False
 
     @staticmethod
     def of(model: pb.ModelInfo, *, merges: bool = False) -> "ModelInfo":
@@ -58,7 +71,25 @@ class ModelInfo:
             split=model.split,
             special_tokens=dict(sorted(model.special_tokens.items(), key=lambda item: item[1])),
             merges=[(merge.left, merge.right) for merge in model.merges] if merges else None,
+            # A server from before there were kinds has only byte-level BPE.
+            kind=model.kind or "bpe",
+            round_trips=model.round_trips or not model.kind,
+            engine=model.engine,
+            pattern=model.pattern,
+            context_length=model.context_length or None,
+            has_chat_template=model.has_chat_template,
+            added_token_count=model.added_token_count,
+            trims_offsets=model.trims_offsets,
+            has_seams=model.has_seams or (not model.kind and model.split != "none"),
         )
+
+
+class LearntMerge(NamedTuple):
+    id: int
+    """Of the token that it makes."""
+    left: str
+    right: str
+    occurrences: int
 
 
 @dataclass(frozen=True)
@@ -68,6 +99,15 @@ class TrainedModel(ModelInfo):
     """The length of the corpus in the new model's tokens."""
     stopped_early: bool
     """The corpus ran out of pairs, so `vocab_size` is smaller than asked for."""
+    curve: list[tuple[int, int]] = field(default_factory=list, repr=False)
+    """Sizes of vocabulary, each with the length in tokens that the corpus would then have."""
+    learnt: list[LearntMerge] = field(default_factory=list, repr=False)
+    """The merges, in readable form."""
+
+    @property
+    def compression(self) -> float:
+        """Bytes for each token."""
+        return self.corpus_bytes / max(self.token_count, 1)
 
 
 @dataclass(frozen=True)
@@ -94,10 +134,11 @@ class Limits:
     max_calls: int = 0
     max_in_flight_bytes: int = 0
     max_train_memory_bytes: int = 0
+    max_model_bytes: int = 0
 
     @classmethod
     def of(cls, limits: pb.Limits) -> Self:
-        return cls(*(getattr(limits, field.name) for field in fields(cls)))
+        return cls(*(getattr(limits, limit.name) for limit in fields(cls)))
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ def encode_stream(
     model: str = "",
     *,
     special: Special = "text",
+    add_special_tokens: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Stream[list[int]]:
@@ -47,6 +48,7 @@ def encode_stream(
 
     def send(text: Text, index: int) -> list[Message]:
         request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
+        request.add_special_tokens = add_special_tokens
         request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
         return [pb.EncodeStreamRequest(request=request)]
 
@@ -59,6 +61,7 @@ def count_stream(
     *,
     special: Special = "text",
     limit: int | None = None,
+    add_special_tokens: bool = False,
     fingerprint: str = "",
     timeout: float | None = None,
 ) -> Stream[int]:
@@ -67,6 +70,7 @@ def count_stream(
 
     def send(text: Text, index: int) -> list[Message]:
         request = pb.CountRequest(model=model, fingerprint=fingerprint, special=policy, limit=limit)
+        request.add_special_tokens = add_special_tokens
         request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
         return [pb.CountStreamRequest(request=request)]
 

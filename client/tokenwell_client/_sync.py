@@ -88,6 +88,8 @@ class Client:
     fit_chat_batch = _unary(_chats.fit_chat_batch)
     list_models = _unary(_plans.list_models)
     get_model = _unary(_plans.get_model)
+    export_model = _unary(_plans.export_model)
+    shrink_model = _unary(_plans.shrink_model)
     delete_model = _unary(_plans.delete_model)
     get_server_info = _unary(_plans.get_server_info)
     encode_stream = _streaming(_streams.encode_stream)

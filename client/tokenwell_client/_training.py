@@ -1,32 +1,37 @@
 """Train, as a stream that sends a corpus of any size and ends in the new model."""
 
+import codecs
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tokenwell_client import _arguments as arguments
 from tokenwell_client._arguments import Text
 from tokenwell_client._batches import ITEM_OVERHEAD, PART_BYTES, PART_ITEMS
 from tokenwell_client._errors import InvalidInputError
-from tokenwell_client._results import ModelInfo, TrainedModel, TrainProgress
+from tokenwell_client._results import LearntMerge, ModelInfo, TrainedModel, TrainProgress
 from tokenwell_client._streams import Source, Stream
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 
 def train(
     name: str,
-    texts: Text | Source[Text],
-    vocab_size: int = 4096,
+    texts: Text | Source[Text | Iterable[Text]],
+    vocab_size: int | None = None,
     *,
     kind: str = "bpe",
     split: str = "cl100k",
     special_tokens: Sequence[str] = (),
+    min_frequency: int = 1,
+    max_token_length: int | None = None,
     on_progress: Callable[[TrainProgress], object] | None = None,
     timeout: float | None = None,
 ) -> Stream[TrainedModel | None]:
     """Trains on one document or many, and stores the model on the server under `name`.
 
-    `vocab_size` includes the 256 bytes and the special tokens. `split` is "cl100k", "gpt2",
-    "o200k" or "none". There is no default timeout, and no retry.
+    A document is a text, or its parts in order, such as an open file. `kind` is "bpe", "char",
+    "word" or "classic". `vocab_size` includes the alphabet and the special tokens; by default it
+    is 4,096, or all the characters or words. `split` is a name such as "gpt2", or a pattern.
+    There is no default timeout, and no retry.
     """
     if isinstance(special_tokens, str) or not isinstance(special_tokens, Sequence):
         raise TypeError("special_tokens is a list of strings, whose order gives their ids")
@@ -34,20 +39,26 @@ def train(
         raise TypeError("on_progress is a plain function, not an async one")
     if not split:  # The server would take that for its default.
         raise InvalidInputError(f"split is {split!r}; use one of cl100k, gpt2, o200k, none.")
-    if not 0 <= vocab_size <= arguments.MAX_UINT32:
+    if max_token_length is not None and max_token_length < 1:
+        raise InvalidInputError(f"max_token_length is {max_token_length}; use 1 or more.")
+    if vocab_size is None:
+        vocab_size = 0 if kind in ("char", "word") else 4096
+    elif not 0 < vocab_size <= arguments.MAX_UINT32:
         raise InvalidInputError(f"vocab_size is {vocab_size}; use 256 or more, such as 4096.")
     config = pb.TrainConfig(
-        name=name, vocab_size=vocab_size, kind=kind, split=split, special_tokens=special_tokens
+        name=name,
+        vocab_size=vocab_size,
+        kind=kind,
+        split=split,
+        special_tokens=special_tokens,
+        min_frequency=arguments.tokens("min_frequency", min_frequency),
+        max_token_length=arguments.tokens("max_token_length", max_token_length or 0),
+        include_merges=True,
     )
 
     def receive(response: pb.TrainResponse) -> TrainedModel | None:
         if response.HasField("result"):
-            return TrainedModel(
-                **vars(ModelInfo.of(response.result.model)),
-                corpus_bytes=response.result.corpus_bytes,
-                token_count=response.result.token_count,
-                stopped_early=response.result.stopped_early,
-            )
+            return _trained(response.result)
         if on_progress and response.HasField("progress"):
             done = response.progress
             on_progress(TrainProgress(done.merges_done, done.merges_wanted, done.token_count))
@@ -66,6 +77,17 @@ def train(
     )
 
 
+def _trained(result: pb.TrainResult) -> TrainedModel:
+    return TrainedModel(
+        **vars(ModelInfo.of(result.model)),
+        corpus_bytes=result.corpus_bytes,
+        token_count=result.token_count,
+        stopped_early=result.stopped_early,
+        curve=[(point.vocab_size, point.token_count) for point in result.curve],
+        learnt=[LearntMerge(m.id, m.left, m.right, m.occurrences) for m in result.merges],
+    )
+
+
 class _Packer:
     """Fills requests with documents, and cuts one that is too long for a request."""
 
@@ -73,20 +95,39 @@ class _Packer:
         self._texts: list[bytes] = []
         self._filled = 0
 
-    def add(self, text: Text, index: int) -> Iterator[pb.TrainRequest]:
-        data, start = arguments.utf8(text, index), 0
-        if self._filled + len(data) > PART_BYTES or len(self._texts) == PART_ITEMS:
-            yield from self.flush()
-        while len(data) - start > PART_BYTES:
-            end = start + PART_BYTES
-            while data[end] & 0xC0 == 0x80:  # Inside a character.
-                end -= 1
-            yield pb.TrainRequest(texts=arguments.as_strings([data[start:end]]), continues=True)
-            start = end
-        self._texts.append(data[start:])
-        self._filled += len(data) - start + ITEM_OVERHEAD
+    def add(self, document: Text | Iterable[Text], index: int) -> Iterator[pb.TrainRequest]:
+        held = bytearray()
+        for part in _parts(document, index):
+            held += part
+            if self._filled + len(held) > PART_BYTES or len(self._texts) == PART_ITEMS:
+                yield from self.flush()
+            while len(held) > PART_BYTES:
+                end = PART_BYTES
+                while held[end] & 0xC0 == 0x80:  # Inside a character.
+                    end -= 1
+                yield pb.TrainRequest(
+                    texts=arguments.as_strings([bytes(held[:end])]), continues=True
+                )
+                del held[:end]
+        self._texts.append(bytes(held))
+        self._filled += len(held) + ITEM_OVERHEAD
 
     def flush(self) -> Iterator[pb.TrainRequest]:
         if self._texts:
             yield pb.TrainRequest(texts=arguments.as_strings(self._texts))
             self._texts, self._filled = [], 0
+
+
+def _parts(document: Text | Iterable[Text], index: int) -> Iterator[bytes]:
+    """At least one, each of whole characters."""
+    if isinstance(document, str | bytes) or not isinstance(document, Iterable):
+        yield arguments.utf8(document, index)
+        return
+    unfinished = b""
+    for part in document:
+        if isinstance(part, bytes):
+            data = unfinished + part
+            _, size = codecs.utf_8_decode(data, "ignore", False)
+            part, unfinished = data[:size], data[size:]
+        yield arguments.utf8(part, index)
+    yield arguments.utf8(unfinished, index)

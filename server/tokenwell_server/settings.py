@@ -34,6 +34,7 @@ class Limits:
     max_calls: int = 1024
     max_in_flight_bytes: int = 128 * MB
     max_train_memory_bytes: int = 2000 * MB
+    max_model_bytes: int = 1000 * MB
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ USER, TRAINER = "user-0123456789abcdef", "trainer-0123456789abcdef"
 SERVICE = pb.DESCRIPTOR.services_by_name["TokenizerService"]
 PATHS = [f"/{SERVICE.full_name}/{method.name}" for method in SERVICE.methods]
 PATHS.append("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo")
-CHANGE_THE_STORE = {f"/{SERVICE.full_name}/{name}" for name in ("Train", "DeleteModel")}
+CHANGE_THE_STORE = {
+    f"/{SERVICE.full_name}/{name}" for name in ("Train", "ShrinkModel", "DeleteModel")
+}
 REFUSALS = {StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED, StatusCode.UNAVAILABLE}
 
 

@@ -19,11 +19,11 @@ from tokenwell.errors import (
     TokenwellError,
     UnknownModelError,
 )
-from tokenwell.loading import load
+from tokenwell.loading import from_merges, load
 from tokenwell.streaming import StreamDecoder
 from tokenwell.tokenization import Tokenization
 from tokenwell.tokenizer import Tokenizer
-from tokenwell.training import Trainer, train
+from tokenwell.training import Trainer, TrainReport, train
 
 __version__ = "0.1.0"
 
@@ -43,9 +43,11 @@ __all__ = [
     "Tokenization",
     "Tokenizer",
     "TokenwellError",
+    "TrainReport",
     "Trainer",
     "Truncation",
     "UnknownModelError",
+    "from_merges",
     "load",
     "train",
 ]

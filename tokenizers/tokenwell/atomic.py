@@ -3,8 +3,8 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
@@ -13,13 +13,22 @@ _ABANDONED_AFTER_SECONDS = 3600
 
 def write(path: Path, data: bytes, *, overwrite: bool = True) -> None:
     """Without `overwrite`, raises `FileExistsError`, and of two writers that race, one wins."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _draft(path.parent, data) as draft:
-        if overwrite:
-            draft.replace(path)
-        else:
-            os.link(draft, path)  # Unlike a rename, this fails where the name is taken.
-    _sync(path.parent)
+    write_all({path: data}, overwrite=overwrite)
+
+
+def write_all(files: Mapping[Path, bytes], *, overwrite: bool = True) -> None:
+    """All are on the disk before any gets its name. The first gets its name last."""
+    with ExitStack() as drafts, ExitStack() as undo:
+        ready = {path: drafts.enter_context(_draft(path.parent, files[path])) for path in files}
+        for path, draft in reversed(ready.items()):
+            if overwrite:
+                draft.replace(path)
+            else:
+                os.link(draft, path)  # Unlike a rename, this fails where the name is taken.
+                undo.callback(path.unlink)
+        undo.pop_all()
+    for folder in {path.parent for path in files}:
+        _sync(folder)
 
 
 def remove(path: Path) -> None:
@@ -37,6 +46,7 @@ def sweep(folder: Path) -> None:
 
 @contextmanager
 def _draft(folder: Path, data: bytes) -> Iterator[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f".{secrets.token_hex(8)}.tmp"
     try:
         with draft.open("xb") as file:

@@ -1,5 +1,6 @@
 """The ids of many texts in one buffer. Building a list of each would halve the throughput."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from typing import Self, overload
 
@@ -22,6 +23,14 @@ class EncodedBatch(Sequence[list[int]]):
             packed.append(batch._packed)
             offsets += (base + offset for offset in batch.offsets[1:])
         return cls(b"".join(packed), offsets)
+
+    def wrapped(self, prefix: Sequence[int], suffix: Sequence[int]) -> Self:
+        """With these ids around each text's."""
+        before, after = array("I", prefix), array("I", suffix)
+        parts = (part for index in range(len(self)) for part in (before, self.view(index), after))
+        added = len(before) + len(after)
+        offsets = [offset + index * added for index, offset in enumerate(self.offsets)]
+        return type(self)(b"".join(parts), offsets)
 
     @property
     def ids(self) -> memoryview:

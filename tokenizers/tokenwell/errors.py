@@ -48,7 +48,7 @@ class ModelExistsError(TokenwellError):
 
 
 class ModelUnavailableError(TokenwellError):
-    """A model's file cannot be fetched, read or written."""
+    """A model's file cannot be fetched, read or written, or needs a library that is absent."""
 
 
 class DamagedModelError(TokenwellError):

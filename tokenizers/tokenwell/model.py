@@ -1,26 +1,20 @@
 """A byte-level BPE model: the data that decides ids, with no code that encodes."""
 
-import hashlib
-import json
-import sys
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
-from tokenwell.errors import DamagedModelError, quote
+from tokenwell.errors import DamagedModelError, InvalidInputError, quote
+from tokenwell.kinds.base import MAX_IDS, AnyModel, Pair, check_merges, fingerprint
+from tokenwell.split import custom, seams
 from tokenwell.split.patterns import PATTERNS
-
-Pair: TypeAlias = tuple[int, int]
-
-MAX_IDS = 2_000_000
-"""The kernel packs an id into 21 bits."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """Checked once, when it is made, so that the engines can trust it."""
+class Model(AnyModel):
+    kind = "bpe"
 
     tokens: Sequence[bytes]
     """The bytes of each id. An id that the vocabulary skips, or gives to a special, is empty."""
@@ -33,10 +27,16 @@ class Model:
     """
 
     split: str
-    special_tokens: Mapping[str, int]
+    """A named split, or a pattern."""
 
     whole_pieces: bool = False
     """Whether a piece that is a token is taken as it stands, even if no merge reaches it."""
+
+    nfc: bool = False
+    """Whether the text is put in Unicode's composed form first."""
+
+    leading_space: bool = False
+    """Whether a text that does not start with a space is given one."""
 
     @classmethod
     def from_pairs(cls, pairs: Sequence[Pair], split: str, specials: Sequence[str] = ()) -> Self:
@@ -46,80 +46,109 @@ class Model:
         for left, right in pairs:
             merges.extend((left, right, len(tokens)))
             tokens.append(tokens[left] + tokens[right])
-        return cls(tokens, merges, split, {s: id for id, s in enumerate(specials, len(tokens))})
+        ids = {special: id for id, special in enumerate(specials, len(tokens))}
+        return cls(tokens, merges, split, special_tokens=ids)
 
     def __post_init__(self) -> None:
-        if self.split not in PATTERNS:
-            raise DamagedModelError(f"the split {quote(self.split)} is unknown")
+        try:
+            custom.resolve(self.split)
+        except InvalidInputError as error:
+            raise DamagedModelError(str(error).rstrip(".")) from None
         if max(self.vocab_size, len(self.merges) // 3) > MAX_IDS:
             raise DamagedModelError(f"there are over {MAX_IDS:,} ids or merges")
         self._check_tokens()
-        self._check_merges()
+        check_merges(self.tokens, self.merges)
+        super().__post_init__()
 
     def rules(self) -> Iterator[tuple[int, int, int]]:
-        """The merges, as (left, right, product)."""
         ids = iter(self.merges)
         return zip(ids, ids, ids, strict=True)
 
+    @property
+    def split_name(self) -> str:
+        return self.split if self.split in PATTERNS else "custom"
+
+    @property
+    def pattern(self) -> str:
+        return PATTERNS.get(self.split, self.split)
+
+    @property
+    def round_trips(self) -> bool:
+        strips = any(token.lstrip or token.rstrip for token in self.added)
+        return not (self.nfc or self.leading_space or self.lost_bytes or strips)
+
+    @property
+    def has_seams(self) -> bool:
+        has_steps = bool(self.added) or self.nfc or self.leading_space
+        is_bytewise = not (self.merges or self.whole_pieces)
+        return not has_steps and (self.split in seams.SPLITS or is_bytewise)
+
     @cached_property
     def vocab_size(self) -> int:
-        return max(len(self.tokens), max(self.special_tokens.values(), default=-1) + 1)
+        ids = [*self.special_tokens.values(), *(token.id for token in self.added)]
+        return max(len(self.tokens), max(ids, default=-1) + 1)
 
     @cached_property
-    def byte_ids(self) -> list[int]:
-        return find_byte_ids(self.tokens)
+    def byte_ids(self) -> list[int | None]:
+        ids = {token[0]: id for id, token in enumerate(self.tokens) if len(token) == 1}
+        return [ids.get(byte) for byte in range(256)]
 
     @cached_property
-    def decoded(self) -> list[bytes]:
-        """What each id decodes to. Of two special tokens with one id, the first has it."""
-        decoded = [*self.tokens, *[b""] * (self.vocab_size - len(self.tokens))]
-        for special, id in reversed(list(self.special_tokens.items())):
-            decoded[id] = special.encode()
-        return decoded
+    def lost_bytes(self) -> bytes:
+        """Those with no token. As in Hugging Face's library, they are dropped before merging."""
+        return bytes(byte for byte, id in enumerate(self.byte_ids) if id is None)
+
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        """They are also what the ids decode to."""
+        return self._with_names(self.tokens, {token.text: token.id for token in self.added})
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for any two models that give the same ids, whatever their names or files."""
         header = {
             "merges": len(self.merges) // 3,
-            "pattern": PATTERNS[self.split],
-            "special_tokens": dict(self.special_tokens),
+            "pattern": self.pattern,
             "tokens": len(self.tokens),
             "whole_pieces": self.whole_pieces,
         }
-        digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
-        numbers = array("I", map(len, self.tokens)) + self.merges
-        if sys.byteorder == "big":
-            numbers.byteswap()
-        digest.update(numbers)
-        digest.update(b"".join(self.tokens))
-        return f"v1:{digest.hexdigest()}"
+        steps = {"added": sorted(self.added), "nfc": self.nfc, "leading_space": self.leading_space}
+        header |= {name: step for name, step in steps.items() if step}
+        return fingerprint(self, header, self.tokens, self.merges)
+
+    def shrunk(self, vocab_size: int) -> Self:
+        """Keeps the lowest ids. Added tokens that lay above them move down to follow them."""
+        named = {*self.special_tokens.values(), *(token.id for token in self.added)}
+        bytes_end = max((id + 1 for id in self.byte_ids if id is not None), default=0)
+        self._require_size(vocab_size, bytes_end + sum(id >= bytes_end for id in named))
+        end = vocab_size
+        for id in sorted(named, reverse=True):
+            end -= id >= end
+        moved = {id: new for new, id in enumerate(sorted(id for id in named if id >= end), end)}
+        if any(id >= end and id not in moved for id in (*self.prefix, *self.suffix)):
+            raise InvalidInputError("that would drop a token that it puts around each text.")
+        return replace(
+            self,
+            tokens=self.tokens[:end],
+            merges=array("I", (id for rule in self.rules() if max(rule) < end for id in rule)),
+            special_tokens={text: moved.get(id, id) for text, id in self.special_tokens.items()},
+            added=tuple(token._replace(id=moved.get(token.id, token.id)) for token in self.added),
+            prefix=tuple(moved.get(id, id) for id in self.prefix),
+            suffix=tuple(moved.get(id, id) for id in self.suffix),
+        )
 
     def _check_tokens(self) -> None:
-        present = [token for token in self.tokens if token]
+        tokens = self.tokens
+        present = [token for token in tokens if token]
         if len(set(present)) < len(present):
             raise DamagedModelError("two ids have the same bytes")
-        _ = self.byte_ids
+        if len(self.lost_bytes) == 256:
+            raise DamagedModelError("no byte has a token")
+        if lost := self.lost_bytes and set(self.lost_bytes).intersection(b"".join(present)):
+            raise DamagedModelError(f"there is no token for the byte {min(lost):#04x}")
         for special, id in self.special_tokens.items():
-            if not special or id < 0 or (id < len(self.tokens) and self.tokens[id]):
+            if not special or id < 0 or (id < len(tokens) and tokens[id]):
                 raise DamagedModelError(f"the special token {quote(special)} cannot have id {id}")
-
-    def _check_merges(self) -> None:
-        tokens = self.tokens
-        if len(self.merges) % 3 or max(self.merges, default=0) >= len(tokens):
-            raise DamagedModelError("a merge names an id that is not in the vocabulary")
-        for left, right, product in self.rules():
-            first, second = tokens[left], tokens[right]
-            if not (first and second and first + second == tokens[product]):
-                raise DamagedModelError(f"ids {left} and {right} do not join into id {product}")
-        if len({left * MAX_IDS + right for left, right, _ in self.rules()}) * 3 < len(self.merges):
-            raise DamagedModelError("a merge is listed twice")
-
-
-def find_byte_ids(tokens: Sequence[bytes]) -> list[int]:
-    """The id of each byte. With all 256, any text can be encoded."""
-    ids = {token[0]: id for id, token in enumerate(tokens) if len(token) == 1}
-    try:
-        return [ids[byte] for byte in range(256)]
-    except KeyError as error:
-        raise DamagedModelError(f"there is no token for the byte {error.args[0]:#04x}") from None
+        for text, id, *_ in self.added:
+            is_taken = 0 <= id < len(tokens) and tokens[id] not in (b"", text.encode())
+            if not text or id < 0 or is_taken or self.special_tokens.get(text, id) != id:
+                raise DamagedModelError(f"the added token {quote(text)} cannot have id {id}")

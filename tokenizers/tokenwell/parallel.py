@@ -8,7 +8,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
-from tokenwell.errors import InvalidInputError, quote
+from tokenwell.errors import InvalidInputError, TokenwellError, quote
 
 T = TypeVar("T")
 
@@ -28,5 +28,13 @@ def in_shares(work: Callable[[list[bytes]], T], texts: list[bytes], threads: int
         return [work(texts)]
     starts = [0, *accumulate(map(len, texts))]
     cuts = [bisect_left(starts, starts[-1] * share // threads) for share in range(threads)]
-    shares = [texts[start:end] for start, end in pairwise([*cuts, len(texts)])]
-    return list(_pool(os.getpid()).map(work, shares))
+
+    def work_on(share: tuple[int, int]) -> T:
+        try:
+            return work(texts[slice(*share)])
+        except TokenwellError as error:
+            if error.index is not None:
+                error.index += share[0]
+            raise
+
+    return list(_pool(os.getpid()).map(work_on, pairwise([*cuts, len(texts)])))

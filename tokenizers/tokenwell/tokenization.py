@@ -1,7 +1,9 @@
 """A text's tokens with their content and their places."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal, TypeAlias, get_args
 
 from tokenwell.checkpoints import checkpoint
@@ -9,9 +11,15 @@ from tokenwell.errors import require_one_of
 
 Unit: TypeAlias = Literal["byte", "char", "utf16"]
 
+Places: TypeAlias = "array[int]"
+
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
-_FOUR_BYTE_LEADS = bytes(range(0xF0, 0x100))
-_TOKENS_BETWEEN_CHECKPOINTS = 5000
+# A character belongs in full to its first byte.
+_WIDTHS = {
+    "char": bytes(byte not in _CONTINUATIONS for byte in range(256)),
+    "utf16": bytes((byte not in _CONTINUATIONS) + (byte >= 0xF0) for byte in range(256)),
+}
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -19,7 +27,7 @@ class Tokenization:
     ids: list[int]
 
     token_bytes: list[bytes]
-    """The text that each token stands for. One may hold only part of a character."""
+    """How each token is written. In byte-level BPE, one may hold only part of a character."""
 
     pieces: list[str]
     """What the split made of the text. A piece is one token or several."""
@@ -28,29 +36,44 @@ class Tokenization:
     """Where each token starts and ends in the text, half-open."""
 
 
-def offsets(token_bytes: Sequence[bytes], unit: Unit) -> list[tuple[int, int]]:
-    """In characters and UTF-16 units, a span widens to the whole characters that it touches.
+def characters_started(token: bytes) -> int:
+    return len(token.translate(None, _CONTINUATIONS))
 
-    >>> offsets([b"a", b"\\xf0\\x9f", b"\\xa6\\x89b"], "char")
-    [(0, 1), (1, 2), (1, 3)]
+
+def to_unit(
+    text: bytes, starts: Sequence[int], ends: Sequence[int], unit: Unit
+) -> tuple[Sequence[int], Sequence[int]]:
+    """From bytes. In characters and UTF-16 units, a span widens to the characters that it touches.
+
+    >>> [list(places) for places in to_unit("a🦉b".encode(), [0, 1, 3], [1, 3, 6], "char")]
+    [[0, 1, 1], [1, 2, 3]]
     """
     require_one_of("unit", unit, get_args(Unit))
-    spans = []
-    end = last_width = 0
-    for place, token in enumerate(token_bytes):
-        if place % _TOKENS_BETWEEN_CHECKPOINTS == 0:
-            checkpoint()
-        start = end
-        if unit == "byte":
-            end += len(token)
-        else:
-            if token[0] in _CONTINUATIONS:
-                start -= last_width
-            # A character belongs in full to the token that has its first byte.
-            if leads := token.translate(None, _CONTINUATIONS):
-                end, last_width = end + len(leads), 1
-                if unit == "utf16":
-                    end += len(leads) - len(leads.translate(None, _FOUR_BYTE_LEADS))
-                    last_width += leads[-1] in _FOUR_BYTE_LEADS
-        spans.append((start, end))
-    return spans
+    if unit == "byte" or text.isascii():
+        return starts, ends
+    widths = text.translate(_WIDTHS[unit])
+    before = _running_sum(widths[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
+
+    def start_of_character(at: int) -> int:
+        while at < len(text) and not widths[at]:
+            at -= 1
+        return before[at]
+
+    return array("q", map(start_of_character, starts)), array("q", map(before.__getitem__, ends))
+
+
+def to_bytes(text: str, starts: Iterable[int], ends: Iterable[int]) -> tuple[Places, Places]:
+    """From characters."""
+    if text.isascii():
+        return array("q", starts), array("q", ends)
+    blocks = (text[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
+    place = _running_sum(map(len, map(str.encode, block)) for block in blocks).__getitem__
+    return array("q", map(place, starts)), array("q", map(place, ends))
+
+
+def _running_sum(blocks: Iterable[Iterable[int]]) -> Places:
+    sums = array("I", [0])
+    for block in blocks:
+        checkpoint()
+        sums.extend(accumulate(block, initial=sums.pop()))
+    return sums

@@ -1,32 +1,33 @@
-"""A model on an engine: the object that callers use."""
+"""A model of any kind, ready to run: the object that callers use."""
 
 import operator
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from tokenwell import budget, chat, engines, specials
 from tokenwell.batch import EncodedBatch
 from tokenwell.budget import Chunk, Keep, Ruler, Truncation
 from tokenwell.chat import ChatCount, FittedChat, Messages, ResponseFormat, ToolChoice, Tools
-from tokenwell.errors import (
-    InvalidInputError,
-    LimitError,
-    quote,
-    require_at_least,
-    require_one_of,
-)
-from tokenwell.formats import tokenwell as own_format
-from tokenwell.model import Model, Pair
+from tokenwell.chat.format import TemplateArguments
+from tokenwell.codecs import codec_for, details
+from tokenwell.codecs.protocol import NONE, Allowed, Decode
+from tokenwell.errors import InvalidInputError, LimitError, quote, require_at_least
+from tokenwell.formats import exporting
+from tokenwell.kinds.base import AnyModel, Pair
 from tokenwell.parallel import in_shares
-from tokenwell.specials import Special, SpecialTokens
+from tokenwell.specials import Special
 from tokenwell.streaming import Errors, StreamDecoder
 from tokenwell.text import Text, batch_to_utf8, explaining_bad_utf8, to_string, to_utf8
-from tokenwell.tokenization import Tokenization, Unit, offsets
+from tokenwell.tokenization import Tokenization, Unit
+
+if TYPE_CHECKING:
+    from tokenwell.training import TrainReport
 
 DEFAULT_CACHE_BYTES = 64_000_000
 
@@ -43,30 +44,37 @@ class Tokenizer:
 
     `special` says what to do with special-token text such as `<|endoftext|>`: treat it as
     "text", "allow" it to become its id, "reject" the input, or allow only the listed tokens.
+    `add_special_tokens` puts the model's BOS and EOS, if it has any, around each text.
     """
 
     def __init__(
         self,
-        model: Model,
+        model: AnyModel,
         *,
         name: str = "",
         alias: str = "",
         engine: str | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
+        context_length: int | None = None,
+        report: "TrainReport | None" = None,
     ) -> None:
         cache_bytes = operator.index(cache_bytes)
         if cache_bytes < 0:
             raise InvalidInputError(f"cache_bytes is {cache_bytes}; use 0 to turn the cache off.")
-        chosen = engines.select(engine)
+        self._model = model
+        self._codec = codec_for(model, engines.select(engine), cache_bytes)
+        self._options: dict[str, Any] = {
+            "engine": engine,
+            "cache_bytes": cache_bytes,
+            "context_length": context_length,
+        }
         self.name = name
         self.alias = alias or name
         """The name that it was loaded by. Models that share an encoding differ in their chats."""
-        self.engine = chosen.NAME
-        self._model = model
-        self._options: dict[str, Any] = {"engine": engine, "cache_bytes": cache_bytes}
-        self._splitter = chosen.splitter(model.split)
-        self._encoder = chosen.encoder(model, cache_bytes)
-        self._decoder = chosen.decoder(model)
+        self.engine = self._codec.engine
+        self.context_length = context_length or model.context_length
+        self.report = report
+        """What training found, if it has just been trained."""
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the model, and each copy builds its own tables and cache."""
@@ -86,8 +94,37 @@ class Tokenizer:
         return self._model.vocab_size
 
     @property
+    def kind(self) -> str:
+        """`bpe`, `char`, `word` or `classic`; on the `hf` engine, also `wordpiece` and the like."""
+        return self._model.kind
+
+    @property
+    def round_trips(self) -> bool:
+        """Whether decoding gives back exactly each text that it encodes."""
+        return self._model.round_trips
+
+    @property
     def split_name(self) -> str:
-        return self._model.split
+        return self._model.split_name
+
+    @property
+    def pattern(self) -> str:
+        """What byte-level BPE splits text by. tiktoken needs it beside a rank file."""
+        return self._model.pattern
+
+    @property
+    def has_seams(self) -> bool:
+        """Whether a text can be cut between a word and a space with no change to its ids."""
+        return self._model.has_seams
+
+    @property
+    def trims_offsets(self) -> bool:
+        """Whether its maker's offsets are those of `trim_offsets=True`."""
+        return self._model.trim != "never"
+
+    @property
+    def has_chat_template(self) -> bool:
+        return self._model.chat_template is not None
 
     @property
     def special_tokens(self) -> Mapping[str, int]:
@@ -96,30 +133,52 @@ class Tokenizer:
     @property
     def added_token_count(self) -> int:
         """The BOS and EOS that the model puts around a text. OpenAI's and trained ones put none."""
-        return 0
+        return len(self._model.prefix) + len(self._model.suffix)
 
     @property
     def merges(self) -> list[Pair]:
-        """(left id, right id), earliest first. In a model trained here, merge i makes 256 + i."""
+        """(left id, right id), earliest first. In byte BPE trained here, merge i makes 256 + i."""
         return [(left, right) for left, right, _ in self._model.rules()]
 
-    def encode(self, text: Text, special: Special = "text") -> list[int]:
-        if special == "text" and isinstance(text, str):
+    def encode(
+        self, text: Text, special: Special = "text", *, add_special_tokens: bool = False
+    ) -> list[int]:
+        if special == "text" and not add_special_tokens and isinstance(text, str):
             # For a short text, the general road would cost more than the encoding.
-            return memoryview(self._encoder.encode([to_utf8(text)])[0]).cast("I").tolist()
-        return self.encode_batch([text], special=special)[0]
+            return self._codec.encode([to_utf8(text)], NONE).ids.tolist()
+        return self.encode_batch([text], special=special, add_special_tokens=add_special_tokens)[0]
 
     def encode_batch(
-        self, texts: Iterable[Text], threads: int = 1, *, special: Special = "text"
+        self,
+        texts: Iterable[Text],
+        threads: int = 1,
+        *,
+        special: Special = "text",
+        add_special_tokens: bool = False,
     ) -> EncodedBatch:
         batch = batch_to_utf8(texts)
-        return self._encode(batch, self._allowed(special, batch), threads)
+        allowed = self._allowed(special, batch)
+        with explaining_bad_utf8(batch):
+            shares = in_shares(lambda share: self._codec.encode(share, allowed), batch, threads)
+        encoded = shares[0] if len(shares) == 1 else EncodedBatch.joined(shares)
+        if add_special_tokens and self.added_token_count:
+            return encoded.wrapped(self._model.prefix, self._model.suffix)
+        return encoded
 
-    def count(self, text: Text, special: Special = "text", *, limit: int | None = None) -> int:
+    def count(
+        self,
+        text: Text,
+        special: Special = "text",
+        *,
+        limit: int | None = None,
+        add_special_tokens: bool = False,
+    ) -> int:
         """The length of `encode(text)`. Past `limit` it stops early and gives `limit + 1`."""
-        if special == "text" and limit is None and isinstance(text, str):
-            return self._encoder.count([to_utf8(text)], sys.maxsize)[0]
-        return self.count_batch([text], special=special, limit=limit)[0]
+        if special == "text" and limit is None and not add_special_tokens and isinstance(text, str):
+            return self._codec.count([to_utf8(text)], NONE, sys.maxsize)[0]
+        return self.count_batch(
+            [text], special=special, limit=limit, add_special_tokens=add_special_tokens
+        )[0]
 
     def count_batch(
         self,
@@ -128,43 +187,46 @@ class Tokenizer:
         *,
         special: Special = "text",
         limit: int | None = None,
+        add_special_tokens: bool = False,
     ) -> list[int]:
         ceiling = sys.maxsize if limit is None else require_at_least("limit", limit, 0) + 1
-
-        def count(plain: list[bytes]) -> list[int]:
-            shares = in_shares(lambda share: self._encoder.count(share, ceiling), plain, threads)
-            return [count for share in shares for count in share]
-
         batch = batch_to_utf8(texts)
         allowed = self._allowed(special, batch)
         with explaining_bad_utf8(batch):
-            if allowed:
-                return [min(total, ceiling) for total in allowed.count(batch, count)]
-            return count(batch)
+            shares = in_shares(
+                lambda part: self._codec.count(part, allowed, ceiling), batch, threads
+            )
+        if add_special_tokens and (added := self.added_token_count):
+            return [min(count + added, ceiling) for share in shares for count in share]
+        return [count for share in shares for count in share]
 
     def split(self, text: Text, special: Special = "text") -> list[str]:
         """The pieces that merging works inside. An allowed special token is a piece of its own."""
         utf8 = to_utf8(text)
-        allowed = self._allowed(special, [utf8])
         with explaining_bad_utf8([utf8]):
-            return self._pieces(allowed.cut(utf8) if allowed else [utf8])
+            return self._codec.pieces(utf8, self._allowed(special, [utf8]))
 
     def tokenize(
-        self, text: Text, special: Special = "text", *, unit: Unit = "char"
+        self,
+        text: Text,
+        special: Special = "text",
+        *,
+        unit: Unit = "char",
+        add_special_tokens: bool = False,
+        trim_offsets: bool = False,
     ) -> Tokenization:
-        """The ids, with each token's bytes and offsets, and the pieces."""
+        """The ids, with each token's spelling and offsets, and the pieces."""
         utf8 = to_utf8(text)
-        allowed = self._allowed(special, [utf8])
-        ids = self._encode([utf8], allowed)[0]
-        parts = allowed.cut(utf8) if allowed else [utf8]
-        token_bytes = [self._model.decoded[id] for id in ids]
-        if allowed:
-            # Two special tokens can share an id, so only the text says which one stood there.
-            found, special_ids = iter(parts[1::2]), set(self.special_tokens.values())
-            for place, id in enumerate(ids):
-                if id in special_ids:
-                    token_bytes[place] = next(found)
-        return Tokenization(ids, token_bytes, self._pieces(parts), offsets(token_bytes, unit))
+        with explaining_bad_utf8([utf8]):
+            return details.tokenize(
+                self._model,
+                self._codec,
+                utf8,
+                self._allowed(special, [utf8]),
+                unit=unit,
+                wraps=add_special_tokens,
+                trims=trim_offsets,
+            )
 
     def truncate(
         self,
@@ -231,15 +293,20 @@ class Tokenizer:
         tool_choice: ToolChoice = None,
         *,
         response_format: ResponseFormat = None,
+        **template: Unpack[TemplateArguments],
     ) -> ChatCount:
-        """The prompt tokens of an OpenAI-style request, and whether that figure is exact."""
-        request = chat.read(messages, tools, tool_choice, response_format)
-        return chat.format_of(self, self.alias).count(request)
+        """The prompt tokens of an OpenAI-style request, and whether that figure is exact.
+
+        A model with a chat template renders it. `chat.TemplateOptions` has the options for that.
+        """
+        format = chat.format_of(self, self.alias, chat.TemplateOptions(**template))
+        request = chat.read(messages, tools, tool_choice, response_format, self.has_chat_template)
+        return format.count(request)
 
     def fit_chat(
         self,
         messages: Messages,
-        max_tokens: int,
+        max_tokens: int | None = None,
         tools: Tools = None,
         tool_choice: ToolChoice = None,
         *,
@@ -249,28 +316,59 @@ class Tokenizer:
         truncate: bool = False,
         keep: Keep = "head",
         marker: str | None = None,
+        **template: Unpack[TemplateArguments],
     ) -> FittedChat:
         """Drops the oldest turns until `reserve` of `max_tokens` are left for the reply.
 
         System messages and the last user turn stay. If those are too long, `drop_steps` lets the
         turn's earlier tool calls go, and `truncate` cuts its longest text by `keep` and `marker`.
+        By default `max_tokens` is the model's context length.
         """
-        fitting = chat.Fitting(max_tokens, reserve, drop_steps, truncate, keep, marker)
-        request = chat.read(messages, tools, tool_choice, response_format)
-        return chat.fit(chat.format_of(self, self.alias), request, fitting)
+        limit = chat.limit_for(max_tokens, self.context_length)
+        fitting = chat.Fitting(limit, reserve, drop_steps, truncate, keep, marker)
+        format = chat.format_of(self, self.alias, chat.TemplateOptions(**template))
+        request = chat.read(messages, tools, tool_choice, response_format, self.has_chat_template)
+        return chat.fit(format, request, fitting)
 
     def decode(self, ids: Iterable[int], errors: Errors = "replace") -> str:
         """Ids can stop inside a character. That gives U+FFFD, or an error if `errors="strict"`."""
-        return self.stream_decoder(errors).feed_bytes(self.decode_bytes(ids), final=True)
+        stream = self.stream_decoder(errors)
+        return stream.feed_bytes(stream.bytes_of(ids), final=True)
 
     def decode_bytes(self, ids: Iterable[int], *, max_bytes: int = sys.maxsize) -> bytes:
         """`max_bytes` guards against a few ids that stand for a great deal of text."""
+        return self._decode(self._codec.decoder(), ids, max_bytes)
+
+    def stream_decoder(self, errors: Errors = "replace") -> StreamDecoder:
+        return StreamDecoder(partial(self._decode, self._codec.decoder()), errors)
+
+    def cache_stats(self) -> CacheStats:
+        return CacheStats(*self._codec.cache_stats())
+
+    def shrink(self, vocab_size: int) -> "Tokenizer":
+        """A smaller model. For one trained here, it is what training to that size would give."""
+        return Tokenizer(self._model.shrunk(vocab_size), **self._options)
+
+    def export(self, format: str = "tokenwell") -> dict[str, bytes]:
+        """The files that `save` would write, by name."""
+        return exporting.to_files(self._model, format)
+
+    def save(
+        self, path: str | os.PathLike[str], format: str = "tokenwell", *, overwrite: bool = True
+    ) -> None:
+        """Writes it as "tokenwell", "tiktoken", "gpt2", "hf" or "minbpe", whole or not at all.
+
+        `path` is a folder for "gpt2", and for "hf" unless it ends in `.json`.
+        """
+        exporting.write(self.export(format), Path(path).expanduser(), format, overwrite=overwrite)
+
+    def _decode(self, decode: Decode, ids: Iterable[int], max_bytes: int) -> bytes:
         ids = ids if isinstance(ids, list) else list(ids)
         try:
-            data = self._decoder.decode(ids, min(max(max_bytes, 0), sys.maxsize))
+            data = decode(ids, min(max(max_bytes, 0), sys.maxsize - 1))
         except (KeyError, OverflowError):
-            decoded = self._model.decoded
-            id = next(id for id in ids if not (0 <= id < len(decoded) and decoded[id]))
+            known = self._model.spellings
+            id = next(id for id in ids if not (0 <= id < len(known) and known[id]))
             raise InvalidInputError(
                 f"id {quote(int(id))} is not in {self.name or 'this model'}, whose highest id is "
                 f"{self.vocab_size - 1}. Decode with the model that made the ids."
@@ -279,57 +377,28 @@ class Tokenizer:
             raise LimitError(f"the ids decode to over {max_bytes:,} bytes. Decode them in parts.")
         return data
 
-    def stream_decoder(self, errors: Errors = "replace") -> StreamDecoder:
-        return StreamDecoder(self.decode_bytes, errors)
-
-    def cache_stats(self) -> CacheStats:
-        return CacheStats(*self._encoder.cache_stats())
-
-    def save(
-        self, path: str | os.PathLike[str], format: str = "tokenwell", *, overwrite: bool = True
-    ) -> None:
-        """Writes one file that `tokenwell.load` opens. It appears whole or not at all."""
-        require_one_of("format", format, ("tokenwell",))
-        own_format.write(self._model, Path(path).expanduser(), overwrite=overwrite)
-
-    def _encode(
-        self, texts: list[bytes], allowed: SpecialTokens | None, threads: int = 1
-    ) -> EncodedBatch:
-        def encode(plain: list[bytes]) -> EncodedBatch:
-            shares = in_shares(self._encoder.encode, plain, threads)
-            if len(shares) == 1:
-                return EncodedBatch(*shares[0])
-            return EncodedBatch.joined(EncodedBatch(*share) for share in shares)
-
-        with explaining_bad_utf8(texts):
-            return allowed.encode(texts, encode) if allowed else encode(texts)
-
-    def _pieces(self, parts: list[bytes]) -> list[str]:
-        """`parts` are as `SpecialTokens.cut` gives them."""
-        pieces = []
-        for place, part in enumerate(parts):
-            pieces += [part.decode()] if place % 2 else self._splitter.split(part)
-        return pieces
-
     def _ruler(self, text: str, special: Special, add_special_tokens: bool) -> Ruler:
         # Only "reject" needs to read the whole text.
         allowed = self._allowed(special, [to_utf8(text)] if special == "reject" else [])
         added = self.added_token_count if add_special_tokens else 0
-        return Ruler(self._encoder, self.split_name, allowed, added)
+        return Ruler(self._model, self._codec, allowed, added)
 
     @cached_property
-    def _specials(self) -> SpecialTokens:
-        return SpecialTokens(self._model.special_tokens)
+    def _all_specials(self) -> Allowed:
+        return frozenset(self._model.special_tokens)
 
-    def _allowed(self, special: Special, texts: list[bytes]) -> SpecialTokens | None:
-        """The special tokens to turn into ids, if any."""
+    @cached_property
+    def _any_special(self) -> re.Pattern[bytes]:
+        return specials.pattern(frozenset(map(str.encode, self._all_specials)))
+
+    def _allowed(self, special: Special, texts: list[bytes]) -> Allowed:
         match special:
             case "text":
-                return None
+                return NONE
             case "allow":
-                return self._specials
+                return self._all_specials
             case "reject":
-                self._specials.refuse(texts)
-                return None
+                specials.refuse(self._any_special, texts)
+                return NONE
             case _:
                 return specials.choose(special, self._model.special_tokens)

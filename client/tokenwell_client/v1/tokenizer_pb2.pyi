@@ -144,9 +144,9 @@ class _ModelOriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ModelOrig
     MODEL_ORIGIN_BUILTIN: _ModelOrigin.ValueType  # 1
     """One of OpenAI's encodings, or `bytes`."""
     MODEL_ORIGIN_CONFIGURED: _ModelOrigin.ValueType  # 2
-    """The operator put it in the models folder."""
+    """The operator put it in the models folder, or listed it."""
     MODEL_ORIGIN_TRAINED: _ModelOrigin.ValueType  # 3
-    """Train made it."""
+    """Train or ShrinkModel made it."""
 
 class ModelOrigin(_ModelOrigin, metaclass=_ModelOriginEnumTypeWrapper):
     """Where a model comes from."""
@@ -156,9 +156,9 @@ MODEL_ORIGIN_UNSPECIFIED: ModelOrigin.ValueType  # 0
 MODEL_ORIGIN_BUILTIN: ModelOrigin.ValueType  # 1
 """One of OpenAI's encodings, or `bytes`."""
 MODEL_ORIGIN_CONFIGURED: ModelOrigin.ValueType  # 2
-"""The operator put it in the models folder."""
+"""The operator put it in the models folder, or listed it."""
 MODEL_ORIGIN_TRAINED: ModelOrigin.ValueType  # 3
-"""Train made it."""
+"""Train or ShrinkModel made it."""
 Global___ModelOrigin: _TypeAlias = ModelOrigin  # noqa: Y015
 
 class _ModelState:
@@ -202,6 +202,8 @@ class EncodeRequest(_message.Message):
     INCLUDE_TOKEN_BYTES_FIELD_NUMBER: _builtins.int
     INCLUDE_PIECES_FIELD_NUMBER: _builtins.int
     OFFSET_UNIT_FIELD_NUMBER: _builtins.int
+    ADD_SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
+    TRIM_OFFSETS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """An encoding such as `cl100k_base`, a model's name such as `gpt-4o`, or the name of a trained
     or configured model. Empty is the server's default.
@@ -214,6 +216,10 @@ class EncodeRequest(_message.Message):
     """Fills `Encoding.pieces`."""
     offset_unit: Global___OffsetUnit.ValueType
     """If set, fills `Encoding.starts` and `Encoding.ends`, in this unit."""
+    add_special_tokens: _builtins.bool
+    """Puts the model's BOS and EOS, if it has any, around each text. Their spans are 0 to 0."""
+    trim_offsets: _builtins.bool
+    """Leaves spaces out of the ends of each span, as RoBERTa's maker does."""
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The texts, in UTF-8."""
@@ -232,10 +238,12 @@ class EncodeRequest(_message.Message):
         include_token_bytes: _builtins.bool = ...,
         include_pieces: _builtins.bool = ...,
         offset_unit: Global___OffsetUnit.ValueType = ...,
+        add_special_tokens: _builtins.bool = ...,
+        trim_offsets: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["special", b"special"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "include_pieces", b"include_pieces", "include_token_bytes", b"include_token_bytes", "model", b"model", "offset_unit", b"offset_unit", "special", b"special", "texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_special_tokens", b"add_special_tokens", "fingerprint", b"fingerprint", "include_pieces", b"include_pieces", "include_token_bytes", b"include_token_bytes", "model", b"model", "offset_unit", b"offset_unit", "special", b"special", "texts", b"texts", "trim_offsets", b"trim_offsets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -290,7 +298,7 @@ class Encoding(_message.Message):
 
     @_builtins.property
     def token_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """The content of each token. One may hold only part of a character."""
+        """How each token is written. In byte-level BPE, one may hold only part of a character."""
 
     @_builtins.property
     def pieces(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -580,12 +588,15 @@ class CountRequest(_message.Message):
     TEXTS_FIELD_NUMBER: _builtins.int
     SPECIAL_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    ADD_SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """As in `EncodeRequest`."""
     fingerprint: _builtins.str
     """As in `EncodeRequest`."""
     limit: _builtins.int
     """If set, counting stops once a text is known to have more tokens than this."""
+    add_special_tokens: _builtins.bool
+    """As in `EncodeRequest`."""
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The texts, in UTF-8."""
@@ -602,10 +613,11 @@ class CountRequest(_message.Message):
         texts: _abc.Iterable[_builtins.str] | None = ...,
         special: Global___SpecialPolicy | None = ...,
         limit: _builtins.int | None = ...,
+        add_special_tokens: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit", "special", b"special"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "fingerprint", b"fingerprint", "limit", b"limit", "model", b"model", "special", b"special", "texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "add_special_tokens", b"add_special_tokens", "fingerprint", b"fingerprint", "limit", b"limit", "model", b"model", "special", b"special", "texts", b"texts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
@@ -1049,6 +1061,7 @@ class CountChatRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     CHATS_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """As in `EncodeRequest`. Name the model and not its encoding: `gpt-4o` has a confirmed rule,
     and `o200k_base` does not.
@@ -1057,7 +1070,11 @@ class CountChatRequest(_message.Message):
     """As in `EncodeRequest`."""
     @_builtins.property
     def chats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chat]:
-        """Special-token text in them is ordinary text."""
+        """Special-token text in them is ordinary text, unless `template` says otherwise."""
+
+    @_builtins.property
+    def template(self) -> Global___TemplateOptions:
+        """For a model that has a chat template."""
 
     def __init__(
         self,
@@ -1065,14 +1082,53 @@ class CountChatRequest(_message.Message):
         model: _builtins.str = ...,
         fingerprint: _builtins.str = ...,
         chats: _abc.Iterable[Global___Chat] | None = ...,
+        template: Global___TemplateOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chats", b"chats", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chats", b"chats", "fingerprint", b"fingerprint", "model", b"model", "template", b"template"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CountChatRequest: _TypeAlias = CountChatRequest  # noqa: Y015
+
+@_typing.final
+class TemplateOptions(_message.Message):
+    """How to render a model's chat template. For a model with none, setting any of these fails."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOW_SPECIAL_FIELD_NUMBER: _builtins.int
+    OMIT_GENERATION_PROMPT_FIELD_NUMBER: _builtins.int
+    VARIABLES_JSON_FIELD_NUMBER: _builtins.int
+    INCLUDE_PROMPT_FIELD_NUMBER: _builtins.int
+    INCLUDE_IDS_FIELD_NUMBER: _builtins.int
+    allow_special: _builtins.bool
+    """Control-token text in a message becomes its id, as in back ends that encode the whole prompt."""
+    omit_generation_prompt: _builtins.bool
+    """Leaves out what opens the reply."""
+    variables_json: _builtins.str
+    """More for the template to read, such as `{"enable_thinking": false}`, or empty."""
+    include_prompt: _builtins.bool
+    """Fills `ChatCount.prompt`."""
+    include_ids: _builtins.bool
+    """Fills `ChatCount.ids`."""
+    def __init__(
+        self,
+        *,
+        allow_special: _builtins.bool = ...,
+        omit_generation_prompt: _builtins.bool = ...,
+        variables_json: _builtins.str = ...,
+        include_prompt: _builtins.bool = ...,
+        include_ids: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_special", b"allow_special", "include_ids", b"include_ids", "include_prompt", b"include_prompt", "omit_generation_prompt", b"omit_generation_prompt", "variables_json", b"variables_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TemplateOptions: _TypeAlias = TemplateOptions  # noqa: Y015
 
 @_typing.final
 class CountChatResponse(_message.Message):
@@ -1118,6 +1174,8 @@ class ChatCount(_message.Message):
     REPLY_TOKENS_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
     token_count: _builtins.int
     """The sum of the next three."""
     tool_tokens: _builtins.int
@@ -1125,7 +1183,9 @@ class ChatCount(_message.Message):
     reply_tokens: _builtins.int
     """What opens the reply, and the schema that it must follow."""
     exact: _builtins.bool
-    """Whether this is what the maker's API reports. If not, it is an estimate."""
+    """Whether this is what the maker's API reports, or its template renders. If not, it is an estimate."""
+    prompt: _builtins.str
+    """What the model's template rendered."""
     @_builtins.property
     def message_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Each message's share, with its framing."""
@@ -1133,8 +1193,12 @@ class ChatCount(_message.Message):
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Why it is an estimate: `content_parts`, `image`, `other_fields`, `response_format`,
-        `tool_calls`, `tools` or `unconfirmed_model`. Later releases may add more.
+        `tool_calls`, `tools`, `tools_ignored` or `unconfirmed_model`. Later releases may add more.
         """
+
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The prompt's ids."""
 
     def __init__(
         self,
@@ -1145,10 +1209,12 @@ class ChatCount(_message.Message):
         reply_tokens: _builtins.int = ...,
         exact: _builtins.bool = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
+        prompt: _builtins.str = ...,
+        ids: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exact", b"exact", "message_tokens", b"message_tokens", "reasons", b"reasons", "reply_tokens", b"reply_tokens", "token_count", b"token_count", "tool_tokens", b"tool_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exact", b"exact", "ids", b"ids", "message_tokens", b"message_tokens", "prompt", b"prompt", "reasons", b"reasons", "reply_tokens", b"reply_tokens", "token_count", b"token_count", "tool_tokens", b"tool_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1172,12 +1238,15 @@ class FitChatRequest(_message.Message):
     TRUNCATE_FIELD_NUMBER: _builtins.int
     KEEP_FIELD_NUMBER: _builtins.int
     MARKER_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """As in `CountChatRequest`."""
     fingerprint: _builtins.str
     """As in `EncodeRequest`."""
     max_tokens: _builtins.int
-    """The most tokens that a prompt and its reply may have together. Required."""
+    """The most tokens that a prompt and its reply may have together. By default, the model's
+    context length.
+    """
     reserve_tokens: _builtins.int
     """How many of those to leave for the reply."""
     drop_steps: _builtins.bool
@@ -1194,6 +1263,10 @@ class FitChatRequest(_message.Message):
     def chats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chat]:
         """As in `CountChatRequest`."""
 
+    @_builtins.property
+    def template(self) -> Global___TemplateOptions:
+        """As in `CountChatRequest`."""
+
     def __init__(
         self,
         *,
@@ -1206,10 +1279,11 @@ class FitChatRequest(_message.Message):
         truncate: _builtins.bool = ...,
         keep: Global___Keep.ValueType = ...,
         marker: _builtins.str | None = ...,
+        template: Global___TemplateOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "marker", b"marker", "max_tokens", b"max_tokens"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "marker", b"marker", "max_tokens", b"max_tokens", "template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "chats", b"chats", "drop_steps", b"drop_steps", "fingerprint", b"fingerprint", "keep", b"keep", "marker", b"marker", "max_tokens", b"max_tokens", "model", b"model", "reserve_tokens", b"reserve_tokens", "truncate", b"truncate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_marker", b"_marker", "_max_tokens", b"_max_tokens", "chats", b"chats", "drop_steps", b"drop_steps", "fingerprint", b"fingerprint", "keep", b"keep", "marker", b"marker", "max_tokens", b"max_tokens", "model", b"model", "reserve_tokens", b"reserve_tokens", "template", b"template", "truncate", b"truncate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__marker: _TypeAlias = _typing.Literal["marker"]  # noqa: Y015
     _WhichOneofArgType__marker: _TypeAlias = _typing.Literal["_marker", b"_marker"]  # noqa: Y015
@@ -1339,19 +1413,34 @@ class TrainConfig(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     SPLIT_FIELD_NUMBER: _builtins.int
     SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
+    MIN_FREQUENCY_FIELD_NUMBER: _builtins.int
+    MAX_TOKEN_LENGTH_FIELD_NUMBER: _builtins.int
+    INCLUDE_MERGES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The new model's name: up to 64 letters, digits, dots, dashes and underscores. One that is
     taken fails with ALREADY_EXISTS.
     """
     vocab_size: _builtins.int
-    """The number of ids, which includes the 256 bytes and the special tokens."""
+    """The number of ids, which includes the alphabet and the special tokens. For `char` and `word`,
+    0 keeps all that the corpus has.
+    """
     kind: _builtins.str
-    """`bpe`, for byte-level BPE, which is the default."""
+    """`bpe` (byte-level, and the default), `char`, `word`, or `classic` (BPE on characters)."""
     split: _builtins.str
-    """`cl100k`, which is the default, `gpt2`, `o200k` or `none`."""
+    """For `bpe`: `cl100k` (the default), `gpt2`, `o200k`, `llama3`, `qwen`, `smollm`, `none`, or a
+    pattern in the syntax of Python's `regex`.
+    """
+    min_frequency: _builtins.int
+    """A pair, word or character that occurs less often gets no token."""
+    max_token_length: _builtins.int
+    """If set, no token is longer: in bytes for `bpe`, and in characters for the other kinds."""
+    include_merges: _builtins.bool
+    """Fills `TrainResult.merges`."""
     @_builtins.property
     def special_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """They take the last ids, and are kept out of the merges."""
+        """They take the last ids, and are kept out of the merges. In the kinds that read characters,
+        `<|unk|>` stands for whatever the vocabulary lacks. Without it, that is an error.
+        """
 
     def __init__(
         self,
@@ -1361,10 +1450,13 @@ class TrainConfig(_message.Message):
         kind: _builtins.str = ...,
         split: _builtins.str = ...,
         special_tokens: _abc.Iterable[_builtins.str] | None = ...,
+        min_frequency: _builtins.int = ...,
+        max_token_length: _builtins.int = ...,
+        include_merges: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "special_tokens", b"special_tokens", "split", b"split", "vocab_size", b"vocab_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_merges", b"include_merges", "kind", b"kind", "max_token_length", b"max_token_length", "min_frequency", b"min_frequency", "name", b"name", "special_tokens", b"special_tokens", "split", b"split", "vocab_size", b"vocab_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1442,6 +1534,8 @@ class TrainResult(_message.Message):
     CORPUS_BYTES_FIELD_NUMBER: _builtins.int
     TOKEN_COUNT_FIELD_NUMBER: _builtins.int
     STOPPED_EARLY_FIELD_NUMBER: _builtins.int
+    CURVE_FIELD_NUMBER: _builtins.int
+    MERGES_FIELD_NUMBER: _builtins.int
     corpus_bytes: _builtins.int
     """The length of the corpus in bytes."""
     token_count: _builtins.int
@@ -1452,6 +1546,14 @@ class TrainResult(_message.Message):
     def model(self) -> Global___ModelInfo:
         """The new model."""
 
+    @_builtins.property
+    def curve(self) -> _containers.RepeatedCompositeFieldContainer[Global___CurvePoint]:
+        """The corpus's length at up to 150 sizes of vocabulary, smallest first."""
+
+    @_builtins.property
+    def merges(self) -> _containers.RepeatedCompositeFieldContainer[Global___LearntMerge]:
+        """Earliest first."""
+
     def __init__(
         self,
         *,
@@ -1459,14 +1561,222 @@ class TrainResult(_message.Message):
         corpus_bytes: _builtins.int = ...,
         token_count: _builtins.int = ...,
         stopped_early: _builtins.bool = ...,
+        curve: _abc.Iterable[Global___CurvePoint] | None = ...,
+        merges: _abc.Iterable[Global___LearntMerge] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corpus_bytes", b"corpus_bytes", "model", b"model", "stopped_early", b"stopped_early", "token_count", b"token_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corpus_bytes", b"corpus_bytes", "curve", b"curve", "merges", b"merges", "model", b"model", "stopped_early", b"stopped_early", "token_count", b"token_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TrainResult: _TypeAlias = TrainResult  # noqa: Y015
+
+@_typing.final
+class CurvePoint(_message.Message):
+    """What the corpus would cost if the model were cut down to one size."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VOCAB_SIZE_FIELD_NUMBER: _builtins.int
+    TOKEN_COUNT_FIELD_NUMBER: _builtins.int
+    vocab_size: _builtins.int
+    """The size."""
+    token_count: _builtins.int
+    """The length of the corpus in tokens."""
+    def __init__(
+        self,
+        *,
+        vocab_size: _builtins.int = ...,
+        token_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["token_count", b"token_count", "vocab_size", b"vocab_size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CurvePoint: _TypeAlias = CurvePoint  # noqa: Y015
+
+@_typing.final
+class LearntMerge(_message.Message):
+    """A merge, for people to read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    LEFT_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    OCCURRENCES_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """The id of the token that it makes."""
+    left: _builtins.str
+    """The first token. A byte that is not part of a whole character is written like `\\xe2`."""
+    right: _builtins.str
+    """The second token."""
+    occurrences: _builtins.int
+    """How often the pair occurred, in the corpus as merged until then."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        left: _builtins.str = ...,
+        right: _builtins.str = ...,
+        occurrences: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "left", b"left", "occurrences", b"occurrences", "right", b"right"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LearntMerge: _TypeAlias = LearntMerge  # noqa: Y015
+
+@_typing.final
+class ShrinkModelRequest(_message.Message):
+    """Asks for a smaller copy of a model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    VOCAB_SIZE_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeRequest`."""
+    fingerprint: _builtins.str
+    """As in `EncodeRequest`."""
+    name: _builtins.str
+    """The copy's name, as in `TrainConfig`."""
+    vocab_size: _builtins.int
+    """The copy's number of ids, which includes its special tokens."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        name: _builtins.str = ...,
+        vocab_size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "model", b"model", "name", b"name", "vocab_size", b"vocab_size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShrinkModelRequest: _TypeAlias = ShrinkModelRequest  # noqa: Y015
+
+@_typing.final
+class ShrinkModelResponse(_message.Message):
+    """The copy is stored, as a trained model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> Global___ModelInfo:
+        """The copy."""
+
+    def __init__(
+        self,
+        *,
+        model: Global___ModelInfo | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShrinkModelResponse: _TypeAlias = ShrinkModelResponse  # noqa: Y015
+
+@_typing.final
+class ExportModelRequest(_message.Message):
+    """Asks for a model's files."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeRequest`."""
+    fingerprint: _builtins.str
+    """As in `EncodeRequest`."""
+    format: _builtins.str
+    """`tokenwell` (the default), `tiktoken`, `gpt2`, `hf` or `minbpe`."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        format: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "format", b"format", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportModelRequest: _TypeAlias = ExportModelRequest  # noqa: Y015
+
+@_typing.final
+class ExportModelResponse(_message.Message):
+    """A model's files."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in `EncodeResponse`."""
+    fingerprint: _builtins.str
+    """As in `EncodeResponse`."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelFile]:
+        """The main one is first."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        files: _abc.Iterable[Global___ModelFile] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportModelResponse: _TypeAlias = ExportModelResponse  # noqa: Y015
+
+@_typing.final
+class ModelFile(_message.Message):
+    """One file of a model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as `tokenizer.json`."""
+    data: _builtins.bytes
+    """Its content."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelFile: _TypeAlias = ModelFile  # noqa: Y015
 
 @_typing.final
 class DeleteModelRequest(_message.Message):
@@ -1557,22 +1867,28 @@ class ModelSummary(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
+    ALIASES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The model's own name."""
     origin: Global___ModelOrigin.ValueType
     """Where it comes from."""
     state: Global___ModelState.ValueType
     """How ready it is."""
+    @_builtins.property
+    def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The other names that the operator gave it."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         origin: Global___ModelOrigin.ValueType = ...,
         state: Global___ModelState.ValueType = ...,
+        aliases: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "origin", b"origin", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "name", b"name", "origin", b"origin", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1665,6 +1981,15 @@ class ModelInfo(_message.Message):
     SPLIT_FIELD_NUMBER: _builtins.int
     SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
     MERGES_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    ROUND_TRIPS_FIELD_NUMBER: _builtins.int
+    ENGINE_FIELD_NUMBER: _builtins.int
+    PATTERN_FIELD_NUMBER: _builtins.int
+    CONTEXT_LENGTH_FIELD_NUMBER: _builtins.int
+    HAS_CHAT_TEMPLATE_FIELD_NUMBER: _builtins.int
+    ADDED_TOKEN_COUNT_FIELD_NUMBER: _builtins.int
+    TRIMS_OFFSETS_FIELD_NUMBER: _builtins.int
+    HAS_SEAMS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The model's own name."""
     fingerprint: _builtins.str
@@ -1674,14 +1999,32 @@ class ModelInfo(_message.Message):
     vocab_size: _builtins.int
     """One more than the highest id. Some vocabularies skip a few."""
     split: _builtins.str
-    """The name of the split that cuts text into pieces."""
+    """The name of the split that cuts text into pieces, or `custom`."""
+    kind: _builtins.str
+    """`bpe`, `char`, `word` or `classic`; on the `hf` engine, also `wordpiece` and the like."""
+    round_trips: _builtins.bool
+    """Whether decoding gives back exactly each text that it encodes."""
+    engine: _builtins.str
+    """What runs it: `native`, `python`, or `hf` for Hugging Face's library."""
+    pattern: _builtins.str
+    """The pattern of byte-level BPE's split."""
+    context_length: _builtins.int
+    """The most tokens that the model of the requested name reads, if that is known."""
+    has_chat_template: _builtins.bool
+    """Whether CountChat and FitChat render a template of its own."""
+    added_token_count: _builtins.int
+    """The number of ids that `add_special_tokens` adds."""
+    trims_offsets: _builtins.bool
+    """Whether its maker's offsets are those of `trim_offsets`."""
+    has_seams: _builtins.bool
+    """Whether a text can be cut between a word and a space with no change to its ids."""
     @_builtins.property
     def special_tokens(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The id of each special token."""
 
     @_builtins.property
     def merges(self) -> _containers.RepeatedCompositeFieldContainer[Global___Merge]:
-        """Earliest first. In a trained model, merge i makes id 256 + i."""
+        """Earliest first. In trained byte-level BPE, merge i makes id 256 + i."""
 
     def __init__(
         self,
@@ -1693,12 +2036,23 @@ class ModelInfo(_message.Message):
         split: _builtins.str = ...,
         special_tokens: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         merges: _abc.Iterable[Global___Merge] | None = ...,
+        kind: _builtins.str = ...,
+        round_trips: _builtins.bool = ...,
+        engine: _builtins.str = ...,
+        pattern: _builtins.str = ...,
+        context_length: _builtins.int | None = ...,
+        has_chat_template: _builtins.bool = ...,
+        added_token_count: _builtins.int = ...,
+        trims_offsets: _builtins.bool = ...,
+        has_seams: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_context_length", b"_context_length", "context_length", b"context_length"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "merges", b"merges", "name", b"name", "origin", b"origin", "special_tokens", b"special_tokens", "split", b"split", "vocab_size", b"vocab_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_length", b"_context_length", "added_token_count", b"added_token_count", "context_length", b"context_length", "engine", b"engine", "fingerprint", b"fingerprint", "has_chat_template", b"has_chat_template", "has_seams", b"has_seams", "kind", b"kind", "merges", b"merges", "name", b"name", "origin", b"origin", "pattern", b"pattern", "round_trips", b"round_trips", "special_tokens", b"special_tokens", "split", b"split", "trims_offsets", b"trims_offsets", "vocab_size", b"vocab_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__context_length: _TypeAlias = _typing.Literal["context_length"]  # noqa: Y015
+    _WhichOneofArgType__context_length: _TypeAlias = _typing.Literal["_context_length", b"_context_length"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__context_length) -> _WhichOneofReturnType__context_length | None: ...
 
 Global___ModelInfo: _TypeAlias = ModelInfo  # noqa: Y015
 
@@ -1803,12 +2157,15 @@ class Limits(_message.Message):
     MAX_CALLS_FIELD_NUMBER: _builtins.int
     MAX_IN_FLIGHT_BYTES_FIELD_NUMBER: _builtins.int
     MAX_TRAIN_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
+    MAX_MODEL_BYTES_FIELD_NUMBER: _builtins.int
     max_request_bytes: _builtins.int
     """The size of one request message."""
     max_decoded_bytes: _builtins.int
     """The size of the texts or bytes in one Decode or Chunk response."""
     max_detailed_bytes: _builtins.int
-    """The size of the texts in an Encode request that asks for more than ids."""
+    """The size of the texts in an Encode request that asks for more than ids, of one chat that a
+    template renders, and of one text for a model on the `hf` engine.
+    """
     max_batch_items: _builtins.int
     """The texts, sequences or chats in one request message, and the messages in one chat."""
     max_corpus_bytes: _builtins.int
@@ -1827,6 +2184,8 @@ class Limits(_message.Message):
     """What the large calls in one worker hold between them. A call on its own may hold more."""
     max_train_memory_bytes: _builtins.int
     """The memory of one Train's process."""
+    max_model_bytes: _builtins.int
+    """What one worker's models take. Past it no call fails: the least recently used model leaves."""
     def __init__(
         self,
         *,
@@ -1842,10 +2201,11 @@ class Limits(_message.Message):
         max_calls: _builtins.int = ...,
         max_in_flight_bytes: _builtins.int = ...,
         max_train_memory_bytes: _builtins.int = ...,
+        max_model_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_batch_items", b"max_batch_items", "max_calls", b"max_calls", "max_chunks", b"max_chunks", "max_corpus_bytes", b"max_corpus_bytes", "max_decoded_bytes", b"max_decoded_bytes", "max_detailed_bytes", b"max_detailed_bytes", "max_in_flight_bytes", b"max_in_flight_bytes", "max_piece_bytes", b"max_piece_bytes", "max_request_bytes", b"max_request_bytes", "max_streams", b"max_streams", "max_train_memory_bytes", b"max_train_memory_bytes", "max_trains", b"max_trains"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_batch_items", b"max_batch_items", "max_calls", b"max_calls", "max_chunks", b"max_chunks", "max_corpus_bytes", b"max_corpus_bytes", "max_decoded_bytes", b"max_decoded_bytes", "max_detailed_bytes", b"max_detailed_bytes", "max_in_flight_bytes", b"max_in_flight_bytes", "max_model_bytes", b"max_model_bytes", "max_piece_bytes", b"max_piece_bytes", "max_request_bytes", b"max_request_bytes", "max_streams", b"max_streams", "max_train_memory_bytes", b"max_train_memory_bytes", "max_trains", b"max_trains"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -100,6 +100,16 @@ class TokenizerServiceStub(object):
                 request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.SerializeToString,
                 response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainResponse.FromString,
                 _registered_method=True)
+        self.ShrinkModel = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/ShrinkModel',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ShrinkModelRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ShrinkModelResponse.FromString,
+                _registered_method=True)
+        self.ExportModel = channel.unary_unary(
+                '/tokenwell.v1.TokenizerService/ExportModel',
+                request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ExportModelRequest.SerializeToString,
+                response_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ExportModelResponse.FromString,
+                _registered_method=True)
         self.DeleteModel = channel.unary_unary(
                 '/tokenwell.v1.TokenizerService/DeleteModel',
                 request_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.DeleteModelRequest.SerializeToString,
@@ -216,6 +226,21 @@ class TokenizerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ShrinkModel(self, request, context):
+        """Stores a copy of a model with a smaller vocabulary. Like Train, it needs the right to train.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportModel(self, request, context):
+        """Gives a model's files, in Tokenwell's format or another library's. A format that would change
+        its ids fails with INVALID_ARGUMENT. The response can pass gRPC's default limit of 4 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteModel(self, request, context):
         """Removes a trained model, for every server that shares the store. Its name is then free. Like
         Train, it needs the right to train.
@@ -302,6 +327,16 @@ def add_TokenizerServiceServicer_to_server(servicer, server):
                     servicer.Train,
                     request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.FromString,
                     response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainResponse.SerializeToString,
+            ),
+            'ShrinkModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShrinkModel,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ShrinkModelRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ShrinkModelResponse.SerializeToString,
+            ),
+            'ExportModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportModel,
+                    request_deserializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ExportModelRequest.FromString,
+                    response_serializer=tokenwell__client_dot_v1_dot_tokenizer__pb2.ExportModelResponse.SerializeToString,
             ),
             'DeleteModel': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteModel,
@@ -632,6 +667,60 @@ class TokenizerService(object):
             '/tokenwell.v1.TokenizerService/Train',
             tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainRequest.SerializeToString,
             tokenwell__client_dot_v1_dot_tokenizer__pb2.TrainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShrinkModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/ShrinkModel',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.ShrinkModelRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.ShrinkModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tokenwell.v1.TokenizerService/ExportModel',
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.ExportModelRequest.SerializeToString,
+            tokenwell__client_dot_v1_dot_tokenizer__pb2.ExportModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -71,6 +71,12 @@ class TokenizerServiceStub:
     """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
     streams back, and the last response is the result. A failed or cancelled call stores nothing.
     """
+    ShrinkModel: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.ShrinkModelRequest, _tokenizer_pb2.ShrinkModelResponse]
+    """Stores a copy of a model with a smaller vocabulary. Like Train, it needs the right to train."""
+    ExportModel: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.ExportModelRequest, _tokenizer_pb2.ExportModelResponse]
+    """Gives a model's files, in Tokenwell's format or another library's. A format that would change
+    its ids fails with INVALID_ARGUMENT. The response can pass gRPC's default limit of 4 MiB.
+    """
     DeleteModel: _grpc.UnaryUnaryMultiCallable[_tokenizer_pb2.DeleteModelRequest, _tokenizer_pb2.DeleteModelResponse]
     """Removes a trained model, for every server that shares the store. Its name is then free. Like
     Train, it needs the right to train.
@@ -124,6 +130,12 @@ class TokenizerServiceAsyncStub(TokenizerServiceStub):
     Train: _aio.StreamStreamMultiCallable[_tokenizer_pb2.TrainRequest, _tokenizer_pb2.TrainResponse]  # type: ignore[assignment]
     """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
     streams back, and the last response is the result. A failed or cancelled call stores nothing.
+    """
+    ShrinkModel: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.ShrinkModelRequest, _tokenizer_pb2.ShrinkModelResponse]  # type: ignore[assignment]
+    """Stores a copy of a model with a smaller vocabulary. Like Train, it needs the right to train."""
+    ExportModel: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.ExportModelRequest, _tokenizer_pb2.ExportModelResponse]  # type: ignore[assignment]
+    """Gives a model's files, in Tokenwell's format or another library's. A format that would change
+    its ids fails with INVALID_ARGUMENT. The response can pass gRPC's default limit of 4 MiB.
     """
     DeleteModel: _aio.UnaryUnaryMultiCallable[_tokenizer_pb2.DeleteModelRequest, _tokenizer_pb2.DeleteModelResponse]  # type: ignore[assignment]
     """Removes a trained model, for every server that shares the store. Its name is then free. Like
@@ -241,6 +253,24 @@ class TokenizerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_tokenizer_pb2.TrainResponse], _abc.AsyncIterator[_tokenizer_pb2.TrainResponse]]:
         """Trains a model and stores it. Send the configuration, then the corpus, then close. Progress
         streams back, and the last response is the result. A failed or cancelled call stores nothing.
+        """
+
+    @_abc_1.abstractmethod
+    def ShrinkModel(
+        self,
+        request: _tokenizer_pb2.ShrinkModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.ShrinkModelResponse, _abc.Awaitable[_tokenizer_pb2.ShrinkModelResponse]]:
+        """Stores a copy of a model with a smaller vocabulary. Like Train, it needs the right to train."""
+
+    @_abc_1.abstractmethod
+    def ExportModel(
+        self,
+        request: _tokenizer_pb2.ExportModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tokenizer_pb2.ExportModelResponse, _abc.Awaitable[_tokenizer_pb2.ExportModelResponse]]:
+        """Gives a model's files, in Tokenwell's format or another library's. A format that would change
+        its ids fails with INVALID_ARGUMENT. The response can pass gRPC's default limit of 4 MiB.
         """
 
     @_abc_1.abstractmethod

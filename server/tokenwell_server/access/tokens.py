@@ -69,8 +69,9 @@ class Guard:
             return
         if caller is self._anyone:
             raise NotAllowedError(
-                "this server is open to the network with no tokens, so it refuses Train and "
-                "DeleteModel. Its operator can give it --token-file, or --allow-train."
+                "this server is open to the network with no tokens, so it refuses Train, "
+                "ShrinkModel and DeleteModel. Its operator can give it --token-file, or "
+                "--allow-train."
             )
         raise NotAllowedError(
             "this token may not train or delete models. Use one that has the `train` right."

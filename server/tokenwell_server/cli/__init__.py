@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tokenwell
-from tokenwell_server.cli import counting, cutting, models, serve, tokens, train
+from tokenwell_server.cli import counting, cutting, derived, models, serve, tokens, train
 from tokenwell_server.cli.output import complain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -19,6 +19,8 @@ for command in (
     tokens.encode,
     tokens.decode,
     train.train,
+    derived.shrink,
+    derived.export,
     models.pull,
     models.delete,
     models.models,

@@ -26,9 +26,12 @@ class Remote:
 
     def __init__(self, client: "Client", model: str) -> None:
         info = client.get_model(model)
-        self.name, self.alias, self.split_name = info.name, model or info.name, info.split
-        self.vocab_size, self.special_tokens = info.vocab_size, info.special_tokens
+        self.name, self.alias, self.pattern = info.name, model or info.name, info.pattern
+        self.has_seams, self.special_tokens = info.has_seams, info.special_tokens
         self._client, self._model = client, {"model": model, "fingerprint": info.fingerprint}
+
+    def export(self, format: str) -> dict[str, bytes]:
+        return dict(self.export_model(format=format))
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         """Raises what the library would for bad input, so that a command can go on to the next."""
@@ -52,7 +55,10 @@ AnyTokenizer: TypeAlias = Tokenizer | Remote
 
 @contextmanager
 def open_tokenizers(
-    names: Sequence[str], server: str | None, catalog: Callable[[], Catalog]
+    names: Sequence[str],
+    server: str | None,
+    catalog: Callable[[], Catalog],
+    split: str | None = None,
 ) -> Iterator[Sequence[AnyTokenizer]]:
     """An empty name is the default model."""
     if server:
@@ -61,7 +67,7 @@ def open_tokenizers(
     else:
         note_missing_kernel()
         default = os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
-        yield [tokenwell.load(name or default, catalog=catalog()) for name in names]
+        yield [tokenwell.load(name or default, split=split, catalog=catalog()) for name in names]
 
 
 def count_chats(tokenizer: AnyTokenizer, chats: Sequence[Mapping[str, Any]]) -> list[Any]:

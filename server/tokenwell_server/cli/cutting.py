@@ -33,6 +33,7 @@ def truncate(
     ] = None,
     model: options.Model = "",
     special: options.Special = options.SpecialMode.TEXT,
+    add_special_tokens: options.AddSpecialTokens = False,
     as_json: options.Json = False,
     server: options.Server = None,
     models: options.Models = None,
@@ -50,6 +51,7 @@ def truncate(
             keep=keep.value,
             marker=marker,
             special=cast(Special, special.value),
+            add_special_tokens=add_special_tokens,
         )
     if as_json:
         write_json({"text": kept.text, "token_count": kept.token_count, "cut": kept.cut})
@@ -68,6 +70,7 @@ def chunk(
     ] = 0,
     model: options.Model = "",
     special: options.Special = options.SpecialMode.TEXT,
+    add_special_tokens: options.AddSpecialTokens = False,
     server: options.Server = None,
     models: options.Models = None,
     store: options.Store = None,
@@ -87,6 +90,7 @@ def chunk(
                     max_tokens,
                     overlap=overlap,
                     special=cast(Special, special.value),
+                    add_special_tokens=add_special_tokens,
                 )
             for index, part in enumerate(chunks):
                 place = {"path": name, "index": index, "start": part.start, "end": part.end}

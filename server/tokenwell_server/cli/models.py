@@ -6,13 +6,17 @@ from typing import Annotated
 
 import typer
 
-from tokenwell import Catalog
+from tokenwell import Catalog, load
+from tokenwell.catalog import hub
 from tokenwell_server.cli import options
 from tokenwell_server.cli.backend import connect
+from tokenwell_server.cli.output import printable
 
 
 def pull(
-    names: Annotated[list[str], typer.Argument(help="Encodings, or models' names such as gpt-4o.")],
+    names: Annotated[
+        list[str], typer.Argument(help="Encodings, names such as gpt-4o, or hf:org/repo.")
+    ],
     server: options.Server = None,
     models: options.Models = None,
     store: options.Store = None,
@@ -27,8 +31,12 @@ def pull(
     else:
         catalog = Catalog(models, store, cache_dir, offline)
         for name in names:
-            entry = catalog.pull(name)
-            print(f"{entry.name} is in {catalog.folder_of(entry) or 'Tokenwell itself'}")
+            if name.startswith(hub.PREFIX):
+                load(name, catalog=catalog, cache_bytes=0)
+                print(f"{name} is in {hub.folder(name, catalog.cache_dir)}")
+            else:
+                entry = catalog.pull(name)
+                print(f"{entry.name} is in {catalog.folder_of(entry) or 'Tokenwell itself'}")
 
 
 def delete(
@@ -66,12 +74,19 @@ def models(
         catalog = Catalog(models, store, cache_dir, offline)
         states = {True: "on_disk", False: "not_fetched"}
         rows = [
-            {"name": entry.name, "origin": entry.origin, "state": states[catalog.is_on_disk(entry)]}
+            {
+                "name": entry.name,
+                "origin": entry.origin,
+                "state": states[catalog.is_on_disk(entry)],
+                "aliases": catalog.aliases(entry),
+            }
             for entry in catalog.entries()
         ]
     if as_json:
         print(json.dumps(rows))
         return
     width = max(len(row["name"]) for row in rows)
-    for row in [{"name": "NAME", "origin": "ORIGIN", "state": "STATE"}, *rows]:
-        print(f"{row['name']:{width}}  {row['origin']:10}  {row['state'].replace('_', ' ')}")
+    aliases = ["ALIASES"] * any(row["aliases"] for row in rows)
+    for row in [{"name": "NAME", "origin": "ORIGIN", "state": "STATE", "aliases": aliases}, *rows]:
+        line = f"{row['name']:{width}}  {row['origin']:10}  {row['state'].replace('_', ' '):11}"
+        print(printable(f"{line}  {', '.join(row['aliases'])}").rstrip())

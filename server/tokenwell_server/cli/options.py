@@ -13,7 +13,7 @@ class SpecialMode(StrEnum):
     REJECT = "reject"
 
 
-_MODEL = "An encoding, a model's name such as gpt-4o, or (without --server) a file."
+_MODEL = "An encoding, a model's name such as gpt-4o, or (without --server) a path or hf:org/repo."
 _DEFAULT_MODEL = "gpt2, or the server's default"
 
 File = Annotated[str | None, Argument(help="By default, standard input.")]
@@ -36,6 +36,9 @@ Server = Annotated[
 Text = Annotated[str | None, Option("--text", "-t", help="Use this text instead of a file.")]
 Special = Annotated[
     SpecialMode, Option(help="What to do with special-token text such as <|endoftext|>.")
+]
+AddSpecialTokens = Annotated[
+    bool, Option("--add-special-tokens", help="Include the BOS and EOS that go around a text.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Models = Annotated[

@@ -1,8 +1,10 @@
 """Progress bars. They show on a terminal only, and leave nothing behind."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,11 +12,25 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def step_progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function of the steps done and the steps in all."""
-    with _bar() as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, wanted: bar.update(task, completed=done, total=wanted)
+def training_progress(
+    files: list[str],
+) -> Iterator[tuple[Callable[[int], object], Callable[[int, int], None]]]:
+    """Gives a function of the bytes just read, and one of the merges done and wanted."""
+    with ExitStack() as shown:
+        read = shown.enter_context(byte_progress("Reading", map(size_of, files)))
+
+        @cache
+        def merging() -> Callable[..., None]:
+            shown.close()
+            bar = shown.enter_context(_bar())
+            return partial(bar.update, bar.add_task("Merging", total=None))
+
+        yield read, lambda done, wanted: merging()(completed=done, total=wanted)
+
+
+def size_of(path: str) -> int | None:
+    """None for a pipe."""
+    return os.path.getsize(path) if os.path.isfile(path) else None
 
 
 @contextmanager

@@ -45,6 +45,15 @@ def serve(
         int, _setting("workers", "Processes that serve. 0 is one for each core.", min=0, max=1024)
     ] = 0,
     models: options.Models = None,
+    config: Annotated[
+        Path | None,
+        _setting(
+            "config",
+            "A list of models, aliases and context lengths.",
+            metavar="FILE",
+            show_default="models.toml in the models folder",
+        ),
+    ] = None,
     store: options.Store = None,
     cache_dir: options.CacheDir = None,
     offline: options.Offline = False,
@@ -90,6 +99,9 @@ def serve(
     train_memory_mb: Annotated[
         int, _limit("train-memory-mb", "The memory of one Train.", 1_000_000, least=100)
     ] = Limits.max_train_memory_bytes // MB,
+    model_memory_mb: Annotated[
+        int, _limit("model-memory-mb", "The models that one worker keeps.", 1_000_000)
+    ] = Limits.max_model_bytes // MB,
     token_file: Annotated[
         Path | None, _access("token-file", "Lines of `TOKEN RIGHT NAME`. Calls need one.", "FILE")
     ] = None,
@@ -112,7 +124,7 @@ def serve(
     from tokenwell_server.cli.serving import serve_until_stopped
     from tokenwell_server.processes.machine import usable_cores
 
-    catalog = Catalog(models, store, cache_dir, offline)
+    catalog = Catalog(models, store, cache_dir, offline, config)
     catalog.resolve(default_model)
     is_open = not ports.is_loopback(published_host or host)
     settings = Settings(
@@ -137,6 +149,7 @@ def serve(
             max_trains=max_trains,
             max_corpus_bytes=max_corpus_mb * MB,
             max_train_memory_bytes=train_memory_mb * MB,
+            max_model_bytes=model_memory_mb * MB,
         ),
         access=Access(token_file, tls_cert, tls_key, tls_client_ca, is_open, allow_train),
     )

@@ -21,6 +21,7 @@ def encode(
     text: options.Text = None,
     model: options.Model = "",
     special: options.Special = options.SpecialMode.TEXT,
+    add_special_tokens: options.AddSpecialTokens = False,
     as_json: options.Json = False,
     server: options.Server = None,
     models: options.Models = None,
@@ -32,7 +33,11 @@ def encode(
     [name] = sources([] if file is None else [file], text)
     catalog = partial(Catalog, models, store, cache_dir, offline)
     with open_tokenizers([model], server, catalog) as [tokenizer], failing_on(file):
-        ids = tokenizer.encode(file_or_text(name, text), special=cast(Special, special.value))
+        ids = tokenizer.encode(
+            file_or_text(name, text),
+            special=cast(Special, special.value),
+            add_special_tokens=add_special_tokens,
+        )
     print(json.dumps(ids) if as_json else " ".join(map(str, ids)))
 
 

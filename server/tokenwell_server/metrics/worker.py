@@ -1,6 +1,5 @@
 """What one worker measures."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
@@ -8,25 +7,17 @@ import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from tokenwell.catalog import Entry
-from tokenwell.tokenizer import CacheStats
 from tokenwell_server.admission.large import LargeCalls
 from tokenwell_server.errors import Shortage
 from tokenwell_server.processes import machine
 from tokenwell_server.registry import Registry
 
 UNKNOWN_MODEL = "unknown"
-TRAINED_MODEL = "trained"
 
 # A small Count takes a fraction of a millisecond, and a Train can take minutes.
 _SECONDS = [step / 10**power for power in range(4, -2, -1) for step in (1, 2.5, 5)] + [120]
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-
-
-def model_label(entry: Entry) -> str:
-    """Callers name the models that they train, so those share one label."""
-    return TRAINED_MODEL if entry.origin == "trained" else entry.name
 
 
 class Metrics:
@@ -48,20 +39,20 @@ class Metrics:
             self.refusals.labels(shortage)
         for name, meaning, read in (
             ("in_flight_bytes", "What large calls hold.", lambda: large.bytes_held),
+            ("model_bytes", "What the loaded models take, as estimated.", models.bytes_held),
             ("resident_bytes", "The workers' memory.", machine.resident_bytes),
         ):
             Gauge(f"tokenwell_{name}", meaning, registry=to).set_function(read)
 
     def collect(self) -> list[Metric]:
-        return [*self._counted.collect(), *self._caches()]
+        left = CounterMetricFamily(
+            "tokenwell_model_evictions", "Models that left to make room.", self._models.evictions
+        )
+        return [*self._counted.collect(), *self._caches(), left]
 
     def _caches(self) -> Iterator[Metric]:
         """Reads the models' own tallies, which keeps them off a call's path."""
-        by_label: dict[str, list[CacheStats]] = defaultdict(list)
-        for entry, tokenizer in self._models.loaded().items():
-            by_label[model_label(entry)].append(tokenizer.cache_stats())
-        if any(self._models.dropped_caches):
-            by_label[TRAINED_MODEL].append(self._models.dropped_caches)
+        by_label = self._models.cache_stats()
         for kind, stat, meaning in (
             (CounterMetricFamily, "hits", "Pieces that needed no merging."),
             (CounterMetricFamily, "misses", "Pieces that were merged."),
@@ -69,6 +60,6 @@ class Metrics:
             (GaugeMetricFamily, "size_bytes", "Bytes that the cache's entries fill."),
         ):
             family = kind(f"tokenwell_cache_{stat}", meaning, labels=["model"])
-            for label, caches in by_label.items():
-                family.add_metric([label], sum(getattr(cache, stat) for cache in caches))
+            for label, cache in by_label.items():
+                family.add_metric([label], getattr(cache, stat))
             yield family

@@ -63,7 +63,7 @@ class Worker:
         self._guard.tokens = credentials.tokens
         if self._certificates and credentials.tls:
             self._certificates.latest = credentials.tls
-        self._models.drop_deleted()
+        self._models.tidy()
         if self._large.has_just_emptied():
             machine.return_freed_memory()
         names = frozenset(entry.name for entry in self._models.loaded())

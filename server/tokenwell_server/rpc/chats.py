@@ -1,12 +1,13 @@
 """CountChat and FitChat."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from tokenwell import ChatCount, LimitError, chat
 from tokenwell.chat.messages import json_text, parse_json
 from tokenwell.errors import blame
 from tokenwell_client.v1 import tokenizer_pb2 as pb
-from tokenwell_server.rpc import messages
+from tokenwell_server.rpc import costly, messages
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.settings import Limits
 
@@ -14,23 +15,38 @@ from tokenwell_server.settings import Limits
 _MAX_BRACKETS = 2_000_000
 
 
+def template_options(given: pb.TemplateOptions) -> chat.TemplateOptions:
+    return chat.TemplateOptions(
+        "allow" if given.allow_special else "text",
+        not given.omit_generation_prompt,
+        _optional(given.variables_json, "variables_json"),
+        given.include_prompt,
+        given.include_ids,
+    )
+
+
 def count(
     request: pb.CountChatRequest, call: Call, format: chat.ChatFormat, limits: Limits
 ) -> pb.CountChatResponse:
     tokenizer = format.tokenizer
     response = pb.CountChatResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
-    for index, item in call.paced(enumerate(messages.batch("chats", request.chats, limits))):
+    for index, item in _admitted(request, call, format, limits):
         with blame("chats", index):
-            response.counts.append(_chat_count(format.count(_read(item, limits))))
+            response.counts.append(_chat_count(format.count(_read(format, item, limits)), call))
     call.tally(request.ByteSize(), sum(counted.token_count for counted in response.counts))
     return response
 
 
 def fit(
-    request: pb.FitChatRequest, call: Call, format: chat.ChatFormat, limits: Limits
+    request: pb.FitChatRequest,
+    call: Call,
+    format: chat.ChatFormat,
+    context_length: int | None,
+    limits: Limits,
 ) -> pb.FitChatResponse:
+    max_tokens = request.max_tokens if request.HasField("max_tokens") else None
     fitting = chat.Fitting(
-        messages.max_tokens(request),
+        chat.limit_for(max_tokens, context_length or format.tokenizer.context_length),
         request.reserve_tokens,
         request.drop_steps,
         request.truncate,
@@ -38,14 +54,14 @@ def fit(
     )
     tokenizer = format.tokenizer
     response = pb.FitChatResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
-    for index, item in call.paced(enumerate(messages.batch("chats", request.chats, limits))):
+    for index, item in _admitted(request, call, format, limits):
         with blame("chats", index):
-            fitted = chat.fit(format, _read(item, limits), fitting)
+            fitted = chat.fit(format, _read(format, item, limits), fitting)
             # A lone surrogate has no UTF-8, so it goes back as the JSON escape that it came as.
             kept = json_text(fitted.messages, "messages").encode(errors="backslashreplace")
         response.chats.add(
             messages_json=kept.decode(),
-            count=_chat_count(fitted),
+            count=_chat_count(fitted, call),
             removed=fitted.removed,
             truncated=fitted.truncated,
         )
@@ -53,7 +69,19 @@ def fit(
     return response
 
 
-def _read(item: pb.Chat, limits: Limits) -> chat.Chat:
+def _admitted(
+    request: pb.CountChatRequest | pb.FitChatRequest,
+    call: Call,
+    format: chat.ChatFormat,
+    limits: Limits,
+) -> Iterator[tuple[int, pb.Chat]]:
+    chats = messages.batch("chats", request.chats, limits)
+    shared = len(request.template.variables_json)
+    costly.admit_chats(format.tokenizer, (item.ByteSize() + shared for item in chats), call, limits)
+    return call.paced(enumerate(chats))
+
+
+def _read(format: chat.ChatFormat, item: pb.Chat, limits: Limits) -> chat.Chat:
     listed = _parse(item.messages_json, "messages_json")
     if isinstance(listed, list) and len(listed) > limits.max_batch_items:
         raise LimitError(
@@ -66,6 +94,7 @@ def _read(item: pb.Chat, limits: Limits) -> chat.Chat:
         _optional(item.tools_json, "tools_json"),
         choice if choice.isalpha() else _optional(choice, "tool_choice"),
         _optional(item.response_format_json, "response_format_json"),
+        format.tokenizer.has_chat_template,
     )
 
 
@@ -79,9 +108,11 @@ def _parse(json: str, field: str) -> Any:
     return parse_json(json, field)
 
 
-def _chat_count(counted: ChatCount) -> pb.ChatCount:
+def _chat_count(counted: ChatCount, call: Call) -> pb.ChatCount:
     if counted.token_count >= 2**32:  # Only images can cost so much more than their bytes.
         raise LimitError(f"the chat has {counted.token_count:,} tokens; the limit is 4 billion.")
+    if size := len(counted.prompt or "") + 3 * len(counted.ids or ()):
+        call.hold(size)
     return pb.ChatCount(
         token_count=counted.token_count,
         message_tokens=counted.message_tokens,
@@ -89,4 +120,6 @@ def _chat_count(counted: ChatCount) -> pb.ChatCount:
         reply_tokens=counted.reply_tokens,
         exact=counted.exact,
         reasons=counted.reasons,
+        prompt=counted.prompt or "",
+        ids=counted.ids,
     )

@@ -7,7 +7,7 @@ from typing import Any
 from tokenwell import LimitError, Tokenizer
 from tokenwell.errors import blame
 from tokenwell_client.v1 import tokenizer_pb2 as pb
-from tokenwell_server.rpc import messages
+from tokenwell_server.rpc import costly, messages
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.settings import MB, Limits
 
@@ -19,6 +19,7 @@ def truncate(
     cut = partial(tokenizer.truncate, keep=keep, marker=marker, **_options(request))
     cut(text="")  # So that a bad option is not blamed on a text.
     texts = messages.batch("texts", request.texts, limits)
+    costly.admit_texts(tokenizer, texts, call, limits)
     response = pb.TruncateResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
     for index, text in call.paced(enumerate(texts)):
         with blame("texts", index):
@@ -35,6 +36,7 @@ def chunk(
     cut = partial(tokenizer.iter_chunks, overlap=request.overlap_tokens, **_options(request))
     cut(text="")
     texts = messages.batch("texts", request.texts, limits)
+    costly.admit_texts(tokenizer, texts, call, limits)
     _refuse_early(request, texts, tokenizer, limits)
     response = pb.ChunkResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
     made = size = tokens = 0
@@ -69,7 +71,8 @@ def _refuse_early(
     if size // stride <= limits.max_chunks and size * full // stride <= limits.max_decoded_bytes:
         return  # It could not be over even at a token a byte.
     made = size = 0
-    for text, tokens in zip(texts, tokenizer.count_batch(texts), strict=True):
+    counts = tokenizer.count_batch(texts, special=messages.special(request.special))
+    for text, tokens in zip(texts, counts, strict=True):
         chunks = max(0, tokens - request.overlap_tokens) // stride
         made, size = made + chunks, size + chunks * full * len(text) // max(tokens, 1)
     _check_output(made, size, limits)

@@ -20,22 +20,27 @@ class Decoding:
         self._max_bytes = max_bytes
         self._call = call
         self._decoders: list[StreamDecoder] = []
+        self._fingerprint = ""
 
     def feed(
         self, tokenizer: Tokenizer, sequences: Sequence[pb.TokenIds], *, final: bool
     ) -> pb.DecodeResponse:
         response = pb.DecodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
+        if tokenizer.fingerprint != self._fingerprint:  # A stream can go on with another model.
+            self._fingerprint = tokenizer.fingerprint
+            self._decoders = [tokenizer.stream_decoder().resuming(old) for old in self._decoders]
         size = 0
         for index, sequence in self._call.paced(enumerate(sequences)):
             with blame("sequences", index):
-                data = self._bytes(tokenizer, sequence.ids, self._max_bytes - size)
+                if index == len(self._decoders):
+                    self._decoders.append(tokenizer.stream_decoder(self._errors or "replace"))
+                decoder = self._decoders[index]
+                data = self._bytes(decoder, sequence.ids, self._max_bytes - size)
                 size += len(data)
                 if self._errors is None:
                     response.data.append(data)
-                    continue
-                if index == len(self._decoders):
-                    self._decoders.append(tokenizer.stream_decoder(self._errors))
-                response.texts.append(self._decoders[index].feed_bytes(data, final))
+                else:
+                    response.texts.append(decoder.feed_bytes(data, final))
         self._call.tally(size, sum(len(sequence.ids) for sequence in sequences))
         return response
 
@@ -44,11 +49,11 @@ class Decoding:
         response = self.feed(tokenizer, [pb.TokenIds()] * len(self._decoders), final=True)
         return response if any(response.texts) else None
 
-    def _bytes(self, tokenizer: Tokenizer, ids: Sequence[int], room: int) -> bytes:
+    def _bytes(self, decoder: StreamDecoder, ids: Sequence[int], room: int) -> bytes:
         parts = []
         try:
             for run in self._call.paced(id_runs(len(ids))):
-                parts.append(tokenizer.decode_bytes(ids[run], max_bytes=room))
+                parts.append(decoder.bytes_of(ids[run], room))
                 room -= len(parts[-1])
                 self._call.hold(len(parts[-1]))
         except OverloadedError:

@@ -79,7 +79,7 @@ def keep_and_marker(request: pb.TruncateRequest | pb.FitChatRequest) -> tuple[Ke
     return _meaning("keep", request.keep, _KEEPS), marker
 
 
-def max_tokens(request: pb.TruncateRequest | pb.ChunkRequest | pb.FitChatRequest) -> int:
+def max_tokens(request: pb.TruncateRequest | pb.ChunkRequest) -> int:
     if not request.HasField("max_tokens"):
         raise InvalidInputError("max_tokens is not set. Give the most tokens a result may have.")
     return request.max_tokens
@@ -106,7 +106,13 @@ def add_detailed_encodings(
     unit = offset_unit(request.offset_unit) if request.offset_unit else "byte"  # The cheapest.
     for index, text in enumerate(texts):
         with blame("texts", index):
-            tokens = tokenizer.tokenize(text, policy, unit=unit)
+            tokens = tokenizer.tokenize(
+                text,
+                policy,
+                unit=unit,
+                add_special_tokens=request.add_special_tokens,
+                trim_offsets=request.trim_offsets,
+            )
         offsets = tokens.offsets if request.offset_unit else []
         response.encodings.add(
             ids=tokens.ids,
@@ -117,13 +123,19 @@ def add_detailed_encodings(
         )
 
 
-def model_summary(entry: Entry, *, loaded: bool, on_disk: bool) -> pb.ModelSummary:
+def model_summary(
+    entry: Entry, aliases: list[str], *, loaded: bool, on_disk: bool
+) -> pb.ModelSummary:
     unloaded = pb.MODEL_STATE_ON_DISK if on_disk else pb.MODEL_STATE_NOT_FETCHED
     state = pb.MODEL_STATE_LOADED if loaded else unloaded
-    return pb.ModelSummary(name=entry.name, origin=_ORIGINS[entry.origin], state=state)
+    return pb.ModelSummary(
+        name=entry.name, origin=_ORIGINS[entry.origin], state=state, aliases=aliases
+    )
 
 
-def model_info(entry: Entry, tokenizer: Tokenizer) -> pb.ModelInfo:
+def model_info(
+    entry: Entry, tokenizer: Tokenizer, context_length: int | None = None
+) -> pb.ModelInfo:
     return pb.ModelInfo(
         name=entry.name,
         fingerprint=tokenizer.fingerprint,
@@ -131,6 +143,15 @@ def model_info(entry: Entry, tokenizer: Tokenizer) -> pb.ModelInfo:
         vocab_size=tokenizer.vocab_size,
         split=tokenizer.split_name,
         special_tokens=dict(tokenizer.special_tokens),
+        kind=tokenizer.kind,
+        round_trips=tokenizer.round_trips,
+        engine=tokenizer.engine,
+        pattern=tokenizer.pattern,
+        context_length=context_length or tokenizer.context_length,
+        has_chat_template=tokenizer.has_chat_template,
+        added_token_count=tokenizer.added_token_count,
+        trims_offsets=tokenizer.trims_offsets,
+        has_seams=tokenizer.has_seams,
     )
 
 

@@ -38,7 +38,7 @@ def routes(servicer: Servicer, lanes: Lanes, uploads: Uploads, limits: Limits) -
             route = Route(name, lanes.streams, partial(_stream, parse, handle), True)
         else:
             answer = partial(_unary, uploads, parse, handle)
-            route = Route(name, lanes.unary, answer, False, name == "DeleteModel")
+            route = Route(name, lanes.unary, answer, False, name in ("ShrinkModel", "DeleteModel"))
         found[f"/{SERVICE.full_name}/{name}"] = route
     return found
 

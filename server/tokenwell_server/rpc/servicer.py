@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 import tokenwell
-from tokenwell import InvalidInputError, LimitError, ModelUnavailableError, Tokenizer
+from tokenwell import InvalidInputError, ModelUnavailableError, Tokenizer
 from tokenwell.catalog import Entry
 from tokenwell.chat import ChatFormat, format_of
 from tokenwell.errors import quote
 from tokenwell_client.v1 import tokenizer_pb2 as pb
-from tokenwell_server.metrics.worker import model_label
-from tokenwell_server.registry import Registry
-from tokenwell_server.rpc import chats, cutting, messages, training
+from tokenwell_server.registry import Registry, model_label
+from tokenwell_server.rpc import chats, costly, cutting, messages, training
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.decoding import Decoding
-from tokenwell_server.settings import MB, Settings, size_over
+from tokenwell_server.settings import Settings
 
-# Details take up to 200 times their text's memory, so at their limit one call fills the bound.
-_WEIGHT_OF_DETAILS = 16
+# What a call holds while it builds or writes a whole model.
+_BYTES_FOR_AN_ID = 400
 
 
 class Servicer:
@@ -32,12 +31,14 @@ class Servicer:
         special, size = messages.special(request.special), sum(map(len, texts))
         response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
         if request.include_token_bytes or request.include_pieces or request.offset_unit:
-            self._check_size_for_details(size)
-            call.hold((_WEIGHT_OF_DETAILS - 1) * size)
+            costly.admit_details(size, call, self._limits)
             messages.add_detailed_encodings(response, request, tokenizer, texts, special)
             call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
         else:
-            batch = tokenizer.encode_batch(texts, special=special)
+            costly.admit_texts(tokenizer, texts, call, self._limits)
+            batch = tokenizer.encode_batch(
+                texts, special=special, add_special_tokens=request.add_special_tokens
+            )
             for index in range(len(batch)):
                 messages.add_encoding(response, batch.view(index))
             call.tally(size, len(batch.ids))
@@ -47,8 +48,12 @@ class Servicer:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
         texts = messages.batch("texts", request.texts, self._limits)
         limit = request.limit if request.HasField("limit") else None
+        costly.admit_texts(tokenizer, texts, call, self._limits)
         counts = tokenizer.count_batch(
-            texts, special=messages.special(request.special), limit=limit
+            texts,
+            special=messages.special(request.special),
+            limit=limit,
+            add_special_tokens=request.add_special_tokens,
         )
         call.tally(sum(map(len, texts)), sum(counts))
         return pb.CountResponse(
@@ -76,7 +81,8 @@ class Servicer:
         return chats.count(request, call, self._chat_format(request, call), self._limits)
 
     def fit_chat(self, request: pb.FitChatRequest, call: Call) -> pb.FitChatResponse:
-        return chats.fit(request, call, self._chat_format(request, call), self._limits)
+        format = self._chat_format(request, call)
+        return chats.fit(request, call, format, self._context_length(request.model), self._limits)
 
     def encode_stream(
         self, stream: Iterator[pb.EncodeStreamRequest], call: Call
@@ -114,11 +120,30 @@ class Servicer:
     def train(self, stream: Iterator[pb.TrainRequest], call: Call) -> Iterator[pb.TrainResponse]:
         return training.train(stream, call, self._settings)
 
+    def shrink_model(self, request: pb.ShrinkModelRequest, call: Call) -> pb.ShrinkModelResponse:
+        self._models.catalog.check_free(request.name)
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        call.hold(_BYTES_FOR_AN_ID * tokenizer.vocab_size)
+        smaller = tokenizer.shrink(request.vocab_size)
+        call.require_wanted()
+        entry = self._models.catalog.add(request.name, smaller)
+        return pb.ShrinkModelResponse(model=messages.model_info(entry, smaller))
+
+    def export_model(self, request: pb.ExportModelRequest, call: Call) -> pb.ExportModelResponse:
+        tokenizer = self._tokenizer(request.model, request.fingerprint, call)
+        call.hold(_BYTES_FOR_AN_ID * tokenizer.vocab_size)
+        files = tokenizer.export(request.format or "tokenwell").items()
+        return pb.ExportModelResponse(
+            model=tokenizer.name,
+            fingerprint=tokenizer.fingerprint,
+            files=[pb.ModelFile(name=name, data=data) for name, data in files],
+        )
+
     def delete_model(self, request: pb.DeleteModelRequest, call: Call) -> pb.DeleteModelResponse:
         if not request.name:
             raise InvalidInputError("name is empty. Give the name of a trained model.")
         entry = self._resolve(request.name, call)
-        if entry.origin == "trained" and entry.name == self._settings.default_model:
+        if entry.origin == "trained" and entry.name == self._unaliased(""):
             raise InvalidInputError(
                 f"{entry.name} is this server's default model. Change --default-model first."
             )
@@ -131,7 +156,9 @@ class Servicer:
         entries = dict.fromkeys([*catalog.entries(), *(e for e in loaded if e.origin != "trained")])
         return pb.ListModelsResponse(
             models=[
-                messages.model_summary(e, loaded=e in loaded, on_disk=catalog.is_on_disk(e))
+                messages.model_summary(
+                    e, catalog.aliases(e), loaded=e in loaded, on_disk=catalog.is_on_disk(e)
+                )
                 for e in entries
             ]
         )
@@ -139,7 +166,8 @@ class Servicer:
     def get_model(self, request: pb.GetModelRequest, call: Call) -> pb.GetModelResponse:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
         entry = self._models.resolve(request.model)
-        response = pb.GetModelResponse(model=messages.model_info(entry, tokenizer))
+        info = messages.model_info(entry, tokenizer, self._context_length(request.model))
+        response = pb.GetModelResponse(model=info)
         for left, right in call.paced(tokenizer.merges if request.include_merges else ()):
             response.model.merges.add(left=left, right=right)
         return response
@@ -180,14 +208,14 @@ class Servicer:
         self, request: pb.CountChatRequest | pb.FitChatRequest, call: Call
     ) -> ChatFormat:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
-        return format_of(tokenizer, request.model or self._settings.default_model)
+        options = chats.template_options(request.template)
+        return format_of(tokenizer, self._unaliased(request.model), options)
+
+    def _unaliased(self, name: str) -> str:
+        return self._models.catalog.unaliased(name or self._settings.default_model)
+
+    def _context_length(self, name: str) -> int | None:
+        return self._models.catalog.context_length(name or self._settings.default_model)
 
     def _decoding(self, request: pb.DecodeRequest, call: Call) -> Decoding:
         return Decoding(messages.decode_errors(request), self._limits.max_decoded_bytes, call)
-
-    def _check_size_for_details(self, size: int) -> None:
-        if size > (limit := self._limits.max_detailed_bytes):
-            raise LimitError(
-                f"the texts are {size_over(size, limit)}; with token bytes, pieces or offsets the "
-                f"limit is {limit / MB:g} MB. Send them in parts."
-            )

@@ -9,10 +9,10 @@ from tokenwell import InvalidInputError, LimitError, ModelUnavailableError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server import logs
 from tokenwell_server.errors import TrainKilledError
-from tokenwell_server.metrics.worker import TRAINED_MODEL
 from tokenwell_server.processes import machine
 from tokenwell_server.processes.child import OUT_OF_MEMORY, Child, ChildEndedError
-from tokenwell_server.processes.trainer import Stored, TrainJob
+from tokenwell_server.processes.trainer import TrainJob
+from tokenwell_server.registry import TRAINED_MODEL
 from tokenwell_server.rpc import messages
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.settings import MB, Limits, Settings
@@ -25,23 +25,21 @@ def train(
     first = next(requests, pb.TrainRequest())
     if not first.HasField("config"):
         raise InvalidInputError("the first request has no config. Send it before the corpus.")
-    config = first.config
+    config = pb.TrainConfig.FromString(first.config.SerializeToString())  # One that pickles.
     settings.catalog.check_free(config.name)
-    split = config.split or "cl100k"
-    options = config.vocab_size, config.kind or "bpe", split, list(config.special_tokens)
 
     try:
         with Child("trainer", settings.log_level) as job:
             machine.step_back(job.process.pid)
             call.when_over(job.process.kill)
-            job.call(TrainJob, settings, *options)
+            job.call(TrainJob, settings, config)
             _send_corpus(job, chain([first], map(_without_config, requests)), settings.limits)
             # A cancelled upload can look like a finished one. The first report tells them apart,
             # since gRPC drops this generator when a response cannot be sent.
             while progress := job.call("learn_more"):
-                yield pb.TrainResponse(progress=pb.TrainProgress(**progress._asdict()))
+                yield pb.TrainResponse(progress=progress)
             call.require_wanted()
-            stored: Stored = job.call("store", config.name)
+            result: pb.TrainResult = job.call("store")
     except ChildEndedError as end:
         raise _explain(end, settings.limits) from None
     except ModelUnavailableError as error:
@@ -49,8 +47,8 @@ def train(
         raise
 
     call.record.model = config.name
-    call.tally(stored.corpus_bytes, stored.token_count)
-    yield pb.TrainResponse(result=_result(config.name, split, stored))
+    call.tally(result.corpus_bytes, result.token_count)
+    yield pb.TrainResponse(result=result)
 
 
 def _without_config(request: pb.TrainRequest) -> pb.TrainRequest:
@@ -81,21 +79,4 @@ def _explain(end: ChildEndedError, limits: Limits) -> Exception:
     return TrainKilledError(
         f"the training process ended early ({end}). The model is stored whole or not at all: if "
         "GetModel does not find it, train again."
-    )
-
-
-def _result(name: str, split: str, stored: Stored) -> pb.TrainResult:
-    model = pb.ModelInfo(
-        name=name,
-        fingerprint=stored.fingerprint,
-        origin=pb.MODEL_ORIGIN_TRAINED,
-        vocab_size=stored.vocab_size,
-        split=split,
-        special_tokens=stored.special_tokens,
-    )
-    return pb.TrainResult(
-        model=model,
-        corpus_bytes=stored.corpus_bytes,
-        token_count=stored.token_count,
-        stopped_early=stored.stopped_early,
     )

@@ -85,7 +85,7 @@ impl Encoder {
     fn new(
         splitter: &Splitter,
         tokens: Vec<Bytes>,
-        byte_ids: [Id; 256],
+        byte_ids: [Option<Id>; 256],
         merges: &[u8],
         whole_pieces: bool,
         cache_bytes: usize,
@@ -175,9 +175,12 @@ impl Corpus {
         detached(py, || utf8(text).map(|text| self.0.add(text)))
     }
 
-    fn learner(&mut self, py: Python) -> PyResult<Learner> {
+    fn learner(&mut self, py: Python, max_length: usize) -> PyResult<Learner> {
         let counts = std::mem::take(&mut self.0.counts);
-        detached(py, || Ok(Learner(train::Learner::new(counts))))
+        detached(py, || {
+            let total = counts.keys().map(|piece| piece.len()).sum();
+            Ok(Learner(train::Learner::new(counts.into_iter(), total, 256, max_length)))
+        })
     }
 }
 
@@ -186,8 +189,25 @@ struct Learner(train::Learner);
 
 #[pymethods]
 impl Learner {
-    fn learn(&mut self, py: Python, merges: usize) -> PyResult<Vec<(Id, Id)>> {
-        detached(py, || Ok(std::iter::from_fn(|| self.0.step()).take(merges).collect()))
+    #[new]
+    fn new(
+        py: Python,
+        pieces: Vec<(Vec<Id>, u64)>,
+        alphabet: usize,
+        max_length: usize,
+    ) -> PyResult<Self> {
+        detached(py, || {
+            let total = pieces.iter().map(|(ids, _)| ids.len()).sum();
+            Ok(Self(train::Learner::new(pieces.into_iter(), total, alphabet, max_length)))
+        })
+    }
+
+    fn learn(&mut self, py: Python, merges: usize) -> PyResult<Vec<(Id, Id, u64, u64)>> {
+        let step = || {
+            let ((left, right), count) = self.0.step()?;
+            Some((left, right, count, self.0.token_count))
+        };
+        detached(py, || Ok(std::iter::from_fn(step).take(merges).collect()))
     }
 
     #[getter]

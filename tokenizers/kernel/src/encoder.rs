@@ -20,7 +20,10 @@ pub struct Encoder {
     token_lens: Vec<u32>,
     /// How many characters start in each token.
     token_chars: Vec<u32>,
+    /// The most text that one id can stand for. There is no bound if bytes can be dropped.
     longest_token: usize,
+    /// Which bytes have a token, if not all do. The others are dropped before merging.
+    known_bytes: Option<[bool; 256]>,
     cache: Cache,
     hits: AtomicU64,
     misses: AtomicU64,
@@ -30,7 +33,7 @@ impl Encoder {
     pub fn new(
         splitter: Arc<Splitter>,
         tokens: &[&[u8]],
-        byte_ids: [Id; 256],
+        byte_ids: [Option<Id>; 256],
         merges: &[[Id; 3]],
         whole_pieces: bool,
         cache_bytes: usize,
@@ -53,13 +56,16 @@ impl Encoder {
                 whole.insert(token, id);
             }
         }
+        let known_bytes = byte_ids.contains(&None).then(|| byte_ids.map(|id| id.is_some()));
+        let longest_token = tokens.iter().map(|token| token.len()).fold(1, usize::max);
         Self {
             splitter,
             rules,
             whole,
             token_lens: tokens.iter().map(|token| token.len() as u32).collect(),
             token_chars: tokens.iter().map(|token| characters_started(token)).collect(),
-            longest_token: tokens.iter().map(|token| token.len()).max().unwrap_or(1),
+            longest_token: if known_bytes.is_some() { usize::MAX } else { longest_token },
+            known_bytes,
             cache: Cache::new(cache_bytes),
             hits: AtomicU64::new(0),
             misses: AtomicU64::new(0),
@@ -165,7 +171,18 @@ impl Worker<'_> {
     /// Kept out of line so that the loops above stay small.
     #[inline(never)]
     fn encode_piece(&mut self, piece: &[u8], out: &mut Vec<Id>) {
-        let Encoder { rules, token_lens, cache, .. } = self.encoder;
+        let Encoder { rules, token_lens, cache, known_bytes, .. } = self.encoder;
+        let kept: Vec<u8>;
+        let piece = match known_bytes {
+            Some(known) if !piece.iter().all(|&byte| known[usize::from(byte)]) => {
+                kept = piece.iter().copied().filter(|&byte| known[usize::from(byte)]).collect();
+                if kept.is_empty() {
+                    return;
+                }
+                &kept
+            }
+            _ => piece,
+        };
         let hit = cache.fetch(piece, out, |out| {
             if piece.len() <= windows::WINDOW {
                 self.merger.merge(rules, piece, out);

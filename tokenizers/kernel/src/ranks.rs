@@ -9,7 +9,7 @@ pub fn derive_merges(tokens: &[&[u8]], byte_ids: [Id; 256]) -> Vec<[Id; 3]> {
     let mut by_length: Vec<usize> = (0..tokens.len()).filter(|&id| tokens[id].len() > 1).collect();
     by_length.sort_by_key(|&id| tokens[id].len());
 
-    let mut rules = Rules::new(byte_ids, tokens.len());
+    let mut rules = Rules::new(byte_ids.map(Some), tokens.len());
     let mut merges = vec![None; tokens.len()];
     let (mut merger, mut parts) = (Merger::default(), Vec::new());
     for id in by_length {

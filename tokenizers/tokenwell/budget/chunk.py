@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tokenwell.budget import breaks, graphemes
+from tokenwell.budget import breaks
 from tokenwell.budget.offsets import converter
 from tokenwell.budget.ruler import Ruler
 from tokenwell.budget.tape import Tape
@@ -39,6 +39,7 @@ class _Chunker:
 
     def __init__(self, tape: Tape, room: int, overlap: int) -> None:
         self._tape, self._text, self._room, self._overlap = tape, tape.text, room, overlap
+        self._clusters = tape.clusters
 
     def spans(self) -> Iterator[tuple[int, int, int]]:
         """Each chunk's start, end and count."""
@@ -51,7 +52,7 @@ class _Chunker:
             elif start < done:
                 start = done  # The overlap gives way to a large grapheme.
             else:
-                done = graphemes.ceiling(self._text, start + 1, start)
+                done = self._clusters.ceiling(self._text, start + 1, start)
                 yield from self._spans_of_grapheme(start, done)
                 start = done
 
@@ -60,9 +61,9 @@ class _Chunker:
         text, tape = self._text, self._tape
         reach = tape.ahead(start, self._room)
         while reach > done:
-            end = graphemes.floor(text, self._break(done, reach), start)
+            end = self._clusters.floor(text, self._break(done, reach), start)
             if end <= done:  # The break is inside the first grapheme, as after a joiner's emoji.
-                end = graphemes.floor(text, reach, start)
+                end = self._clusters.floor(text, reach, start)
             if end <= done:
                 break
             if (count := tape.count(start, end)) <= self._room:
@@ -96,7 +97,7 @@ class _Chunker:
         """Past `start`, so that every chunk moves on."""
         text, tape = self._text, self._tape
         at = max(start + 1, tape.behind(end, self._overlap))
-        while (at := graphemes.ceiling(text, breaks.first(text, at, end), start)) < end:
+        while (at := self._clusters.ceiling(text, breaks.first(text, at, end), start)) < end:
             if (count := tape.count(at, end)) <= self._overlap:
                 return at
             at = tape.ahead(at, count - self._overlap)

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable, Sequence
 
+from tokenwell.budget.graphemes import GRAPHEMES, WORDS
 from tokenwell.checkpoints import checkpoint
-from tokenwell.engines.protocol import Encoder
+from tokenwell.codecs.protocol import Allowed, Codec
 from tokenwell.errors import LimitError
-from tokenwell.specials import SpecialTokens
+from tokenwell.kinds.base import AnyModel
 from tokenwell.split import seams
 from tokenwell.text import to_utf8
 
@@ -19,28 +20,26 @@ _FIRST_WIDTH = 2000
 class Ruler:
     """Places are in characters."""
 
-    def __init__(
-        self, encoder: Encoder, split: str, allowed: SpecialTokens | None, added: int
-    ) -> None:
+    def __init__(self, model: AnyModel, codec: Codec, allowed: Allowed, added: int) -> None:
         self.added = added
         """The BOS and EOS that a result must leave room for. The methods do not count them."""
-        self.has_seams = split in seams.SPLITS and not allowed
-        self._encoder = encoder
+        is_plain = model.has_seams and model.round_trips and not allowed
+        self.has_seams = is_plain and model.split_name in seams.SPLITS
+        """Whether `ends` is exact, and a text has the same tokens when it is cut at a seam."""
+        self.clusters = WORDS if model.kind == "word" else GRAPHEMES
+        """What a cut must leave whole."""
+        self._codec = codec
         self._allowed = allowed
 
     def count(self, text: str) -> int:
         checkpoint()
-        texts, count = [to_utf8(text)], self._encoder.count
-        if self._allowed:
-            return self._allowed.count(texts, lambda plain: count(plain, sys.maxsize))[0]
-        return count(texts, sys.maxsize)[0]
+        return self._codec.count([to_utf8(text)], self._allowed, sys.maxsize)[0]
 
     def ends(self, text: str) -> Sequence[int]:
         """Where each token ends. One that ends inside a character has all of it."""
         if len(text) > _MAX_CHARACTERS:
             raise LimitError(f"the text is over {_MAX_CHARACTERS:,} characters. Give it in parts.")
-        utf8, ends = to_utf8(text), self._encoder.ends
-        return memoryview(self._allowed.ends(utf8, ends) if self._allowed else ends(utf8)).cast("I")
+        return self._codec.ends(to_utf8(text), self._allowed)
 
     def head(self, text: str, start: int, tokens: int) -> tuple[int, int]:
         """A guess at where the `tokens` after `start` end, in time that follows their number.
@@ -73,4 +72,5 @@ class Ruler:
             found = length(ends) if len(ends) > tokens else len(part)
             if len(part) < width or found + _EDGE <= width:
                 return found, len(ends)
-            width = max(width, width * tokens // len(ends)) * 9 // 8 + _EDGE
+            # A model can drop text, such as whitespace, so a window may have few tokens or none.
+            width = max(width, min(width * tokens // (len(ends) or 1), 64 * width)) * 9 // 8 + _EDGE

@@ -13,10 +13,11 @@ _SHORT = 300
 
 class Tape:
     def __init__(self, ruler: Ruler, text: str) -> None:
+        self.clusters = ruler.clusters
         self._ruler = ruler
         self._ends = ruler.ends(text)
         # Two surrogates that make a pair are encoded as the one character that they stand for.
-        self.text = to_utf8(text).decode() if text and self._ends[-1] < len(text) else text
+        self.text = to_utf8(text).decode() if sum(self._ends[-1:]) < len(text) else text
 
     def ahead(self, start: int, tokens: int) -> int:
         """Where the first `tokens` from `start` end, as the whole text has them. At least one."""
@@ -26,6 +27,8 @@ class Tape:
     def behind(self, end: int, tokens: int) -> int:
         """Where the last `tokens` up to `end` start, as the whole text has them."""
         before = bisect_left(self._ends, end) - tokens
+        if before >= len(self._ends):  # No token stands for what lies past the last.
+            return end
         return self._ends[before] if before >= 0 else 0
 
     def count(self, start: int, end: int) -> int:

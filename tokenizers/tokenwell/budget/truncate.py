@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from tokenwell.budget import graphemes
 from tokenwell.budget.offsets import converter
 from tokenwell.budget.ruler import Ruler
 from tokenwell.errors import (
@@ -93,8 +92,8 @@ class _Cut:
             self.start,
             self.end,
             guess,
-            snap=lambda at: graphemes.before(text, at + 1),
-            step=lambda at: graphemes.after(text, at),
+            snap=lambda at: self._ruler.clusters.before(text, at + 1),
+            step=lambda at: self._ruler.clusters.after(text, at),
             attempt=lambda at: self._attempt(at, self.end, room),
         )
 
@@ -107,8 +106,8 @@ class _Cut:
             -self.end,
             -self.start,
             -guess,
-            snap=lambda at: -graphemes.after(text, -at - 1),
-            step=lambda at: -graphemes.before(text, -at),
+            snap=lambda at: -self._ruler.clusters.after(text, -at - 1),
+            step=lambda at: -self._ruler.clusters.before(text, -at),
             attempt=lambda at: self._attempt(self.start, -at, self._room),
         )
 

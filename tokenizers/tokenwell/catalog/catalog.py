@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,10 +9,11 @@ from typing import Literal
 from platformdirs import user_cache_path, user_data_path
 
 from tokenwell import atomic, engines
+from tokenwell.catalog import hub, listings
 from tokenwell.catalog.download import download
 from tokenwell.catalog.encodings import ENCODINGS
-from tokenwell.catalog.files import read_path
-from tokenwell.catalog.names import MODEL_NAMES, encoding_for
+from tokenwell.catalog.files import holds_a_model, read_path
+from tokenwell.catalog.names import BYTES, MAX_LENGTH, MODEL_NAMES, OWN_NAME, encoding_for
 from tokenwell.engines.protocol import Engine
 from tokenwell.errors import (
     DamagedModelError,
@@ -23,14 +23,11 @@ from tokenwell.errors import (
     UnknownModelError,
     quote,
 )
-from tokenwell.formats import gpt2
 from tokenwell.formats.tokenwell import SUFFIX
+from tokenwell.kinds.base import AnyModel
 from tokenwell.model import Model
 from tokenwell.tokenizer import DEFAULT_CACHE_BYTES, Tokenizer
 
-_BYTES = "bytes"
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
-_MAX_NAME_LENGTH = 256
 _YES = ("1", "t", "true", "y", "yes", "on")
 
 
@@ -43,10 +40,10 @@ class Entry:
 
 
 class Catalog:
-    """The built-in models, those in a read-only `models` folder, and those in the `store`.
+    """The built-in models, those in `config`, in a read-only `models` folder, and in the `store`.
 
-    An argument left out comes from TOKENWELL_MODELS, TOKENWELL_STORE, TOKENWELL_CACHE_DIR or
-    TOKENWELL_OFFLINE, or else is the user's own data or cache folder.
+    An argument left out comes from its TOKENWELL_* variable. Failing that, the folders are the
+    user's own for data and caches, and `config` is `models.toml` in the models folder.
     """
 
     def __init__(
@@ -55,6 +52,7 @@ class Catalog:
         store: str | os.PathLike[str] | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         offline: bool | None = None,
+        config: str | os.PathLike[str] | None = None,
     ) -> None:
         self.models = _folder(models, "TOKENWELL_MODELS")
         self.store = _folder(store, "TOKENWELL_STORE") or user_data_path("tokenwell") / "store"
@@ -64,39 +62,62 @@ class Catalog:
         self.offline = offline
         if self.models and not self.models.is_dir():
             raise InvalidInputError(f"the models folder {self.models} does not exist.")
+        self._listings = self._read_listings(_folder(config, "TOKENWELL_CONFIG"))
+        self._aliases = {a: name for name, item in self._listings.items() for a in item.aliases}
 
     def entries(self) -> list[Entry]:
         """Every model, once, under its own name."""
         folders = [folder for folder in (self.models, self.store) if folder]
         files = sorted(path.name for folder in folders for path in folder.glob("*"))
-        names = [_BYTES, *sorted(ENCODINGS), *(file.removesuffix(SUFFIX) for file in files)]
+        names = [BYTES, *sorted(ENCODINGS), *self._listings]
+        names += (file.removesuffix(SUFFIX) for file in files)
         return [entry for name in dict.fromkeys(names) if (entry := self._own_entry(name))]
 
     def resolve(self, name: str) -> Entry:
         if entry := self._find(name):
             return entry
         names = [entry.name for entry in self.entries()]
-        near = difflib.get_close_matches(name[:80].lower(), dict.fromkeys([*names, *MODEL_NAMES]))
+        known = dict.fromkeys([*names, *self._aliases, *MODEL_NAMES])
+        near = difflib.get_close_matches(name[:80].lower(), known)
         hint = f"Did you mean {' or '.join(near)}?" if near else f"Try {', '.join(names[:12])}."
         raise UnknownModelError(f"no model is named {quote(name)}. {hint}")
 
+    def unaliased(self, name: str) -> str:
+        """The name that the operator's alias stands for. Any other name is left as it is."""
+        return self._aliases.get(name, name)
+
+    def aliases(self, entry: Entry) -> list[str]:
+        return [alias for alias in self._aliases if self._find(alias) == entry]
+
+    def context_length(self, name: str) -> int | None:
+        """What the operator listed for this name. Models that share an encoding differ in it."""
+        listing = self._listings.get(self.unaliased(name))
+        return listing.context_length if listing else None
+
     def is_on_disk(self, entry: Entry) -> bool:
         """Whether loading it needs no download."""
-        return entry.name == _BYTES or self.folder_of(entry) is not None
+        return entry.name == BYTES or self.folder_of(entry) is not None
 
     def folder_of(self, entry: Entry) -> Path | None:
-        """Which of the three folders has its files, if any."""
+        """Which folder has its files, if any."""
         if encoding := ENCODINGS.get(entry.name):
             folders = filter(None, (self.models, self.cache_dir))
             return next(filter(encoding.find, folders), None)
-        return entry.path and entry.path.parent
+        return entry.path.parent if entry.path and entry.path.exists() else None
 
     def load(
         self, name: str, *, engine: str | None = None, cache_bytes: int = DEFAULT_CACHE_BYTES
     ) -> Tokenizer:
         entry = self.resolve(name)
         model = self._read(entry, engines.select(engine))
-        return Tokenizer(model, name=entry.name, alias=name, engine=engine, cache_bytes=cache_bytes)
+        return Tokenizer(
+            model,
+            name=entry.name,
+            alias=self.unaliased(name),
+            engine=engine,
+            cache_bytes=cache_bytes,
+            context_length=self.context_length(name) or self.context_length(entry.name),
+        )
 
     def pull(self, name: str) -> Entry:
         """Makes sure that a good copy is on disk."""
@@ -106,11 +127,13 @@ class Catalog:
 
     def check_free(self, name: str) -> None:
         """Raises unless a new model can have this name."""
-        if not _NAME.fullmatch(name) or name.endswith(SUFFIX):
+        if not OWN_NAME.fullmatch(name) or name.endswith(SUFFIX):
             raise InvalidInputError(
                 f"{quote(name)} cannot name a model. Use up to 64 letters, digits, dots, dashes "
                 f"and underscores; start with a letter or digit, and do not end in {SUFFIX}."
             )
+        if name in self._aliases:
+            raise ModelExistsError(f"the name {quote(name)} is taken by an alias. Choose another.")
         if entry := self._find(name):
             raise ModelExistsError(
                 f"the name {quote(name)} is taken: it gives the {entry.origin} model {entry.name}. "
@@ -128,9 +151,10 @@ class Catalog:
     def delete(self, name: str) -> None:
         """Removes a trained model from the store, even a damaged one. Its name is then free."""
         entry = self.resolve(name)
-        if entry.origin != "trained" or entry.path is None:
+        if entry.origin != "trained" or entry.path is None or entry.name != name:
+            what = "an alias of a model" if name in self._aliases else f"a {entry.origin} model"
             raise InvalidInputError(
-                f"{quote(name)} is a {entry.origin} model. Only a trained one can be deleted."
+                f"{quote(name)} is {what}. Only a trained one can be deleted, by its own name."
             )
         try:
             atomic.remove(entry.path)
@@ -140,8 +164,9 @@ class Catalog:
             raise ModelUnavailableError(f"cannot delete {entry.path}: {error.strerror}.") from None
 
     def _find(self, name: str) -> Entry | None:
-        if len(name) > _MAX_NAME_LENGTH:
+        if len(name) > MAX_LENGTH:
             return None
+        name = self.unaliased(name)
         # Files come before OpenAI's model names, so that a new name never hides a stored model.
         if entry := self._own_entry(name):
             return entry
@@ -149,25 +174,42 @@ class Catalog:
         return Entry(encoding, "builtin") if encoding else None
 
     def _own_entry(self, name: str) -> Entry | None:
-        if name == _BYTES or name in ENCODINGS:
+        if name == BYTES or name in ENCODINGS:
             return Entry(name, "builtin")
-        if not _NAME.fullmatch(name):
+        if (listing := self._listings.get(name)) and (source := listing.source):
+            path = source if isinstance(source, Path) else hub.folder(source, self.cache_dir)
+            return Entry(name, "configured", path)
+        if not OWN_NAME.fullmatch(name):
             return None
         if self.models:
             if os.path.isfile(path := self.models / f"{name}{SUFFIX}"):
                 return Entry(name, "configured", path)
-            if os.path.isdir(path := self.models / name) and gpt2.find(path):
+            if os.path.isdir(path := self.models / name) and holds_a_model(path):
                 return Entry(name, "configured", path)
         if os.path.isfile(path := self.store / f"{name}{SUFFIX}"):
             return Entry(name, "trained", path)
         return None
 
-    def _read(self, entry: Entry, engine: Engine) -> Model:
-        if entry.path:
-            return read_path(entry.path, engine)
-        if entry.name == _BYTES:
+    def _read(self, entry: Entry, engine: Engine) -> AnyModel:
+        if not entry.path:
+            return self._read_builtin(entry.name, engine)
+        listing = self._listings.get(entry.name, listings.Listing())
+        if isinstance(listing.source, str):
+            hub.fetch(listing.source, self.cache_dir, offline=self.offline)
+        try:
+            return read_path(entry.path, engine, listing.split, listing.special_tokens)
+        except InvalidInputError as error:  # It is the operator's to mend, and not a caller's.
+            raise ModelUnavailableError(str(error)) from None
+
+    def _read_listings(self, file: Path | None) -> dict[str, listings.Listing]:
+        usual = self.models and self.models / listings.FILE_NAME
+        file = file or (usual if usual and usual.exists() else None)
+        return listings.read(file) if file else {}
+
+    def _read_builtin(self, name: str, engine: Engine) -> Model:
+        if name == BYTES:
             return Model.from_pairs([], "none")
-        encoding = ENCODINGS[entry.name]
+        encoding = ENCODINGS[name]
         if self.models and (files := encoding.find(self.models)):
             return encoding.read(files, engine)
         if files := encoding.find(self.cache_dir):
@@ -178,8 +220,8 @@ class Catalog:
                     raise
         if self.offline:
             raise ModelUnavailableError(
-                f"{entry.name} is not on disk, and fetching is off. Run `tokenwell pull "
-                f"{entry.name}` with it on, or put {' and '.join(encoding.files)} in the models "
+                f"{name} is not on disk, and fetching is off. Run `tokenwell pull "
+                f"{name}` with it on, or put {' and '.join(encoding.files)} in the models "
                 "folder (TOKENWELL_MODELS)."
             )
         return encoding.read(download(encoding, self.cache_dir), engine)

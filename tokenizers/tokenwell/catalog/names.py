@@ -1,4 +1,11 @@
-"""Which encoding each OpenAI model uses."""
+"""What a name can look like, and which encoding each OpenAI model uses."""
+
+import re
+
+BYTES = "bytes"
+OWN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+"""Only a name like this becomes part of a path."""
+MAX_LENGTH = 256
 
 _MODELS = {
     "o200k_base": "o1 o3 o4-mini gpt-5 gpt-4.5 gpt-4.1 gpt-4o",

@@ -46,6 +46,15 @@ class FittedChat(ChatCount):
     """The place in the input of the message that was cut, if any."""
 
 
+def limit_for(max_tokens: int | None, context_length: int | None) -> int:
+    if (limit := context_length if max_tokens is None else max_tokens) is None:
+        raise InvalidInputError(
+            "max_tokens is not set, and the model's context length is not known. Give one, or list "
+            "the other in models.toml."
+        )
+    return limit
+
+
 def fit(format: ChatFormat, chat: Chat, fitting: Fitting) -> FittedChat:
     groups = _expendable(chat.messages, fitting.drop_steps)
     whole = count = format.count(chat)
@@ -101,7 +110,7 @@ def _steps(messages: list[Message]) -> Iterator[list[int]]:
                 )
             last_results[callers[message.answers]] = index
         for made in message.calls:
-            callers[made.id] = index
+            callers[made.id] = callers[""] = index
 
     step, end = [], 0
     for index, message in enumerate(messages):

@@ -1,9 +1,11 @@
 """What it takes to count a model's chats, whether by a maker's rule or by a template."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict
 
 from tokenwell.chat.messages import Chat
+from tokenwell.errors import InvalidInputError, require_one_of
 
 if TYPE_CHECKING:
     from tokenwell.tokenizer import Tokenizer
@@ -15,9 +17,40 @@ Reason: TypeAlias = Literal[
     "response_format",
     "tool_calls",
     "tools",
+    "tools_ignored",
     "unconfirmed_model",
 ]
 """Why a count is an estimate. `docs/budgeting.md` explains each."""
+
+
+class TemplateArguments(TypedDict, total=False):
+    """`TemplateOptions`, as a method's keywords."""
+
+    special: Literal["text", "allow"]
+    add_generation_prompt: bool
+    variables: Mapping[str, Any] | None
+    include_prompt: bool
+    include_ids: bool
+
+
+@dataclass(frozen=True)
+class TemplateOptions:
+    """For a model that has a chat template."""
+
+    special: Literal["text", "allow"] = "text"
+    """With "allow", control-token text in a message becomes its id, as in most back ends."""
+
+    add_generation_prompt: bool = True
+    variables: Mapping[str, Any] | None = None
+    """More for the template to read, such as `enable_thinking`."""
+
+    include_prompt: bool = False
+    include_ids: bool = False
+
+    def __post_init__(self) -> None:
+        require_one_of("special", self.special, ("text", "allow"))
+        if not isinstance(self.variables, Mapping | None):
+            raise InvalidInputError("variables must be an object of names and values.")
 
 
 @dataclass(frozen=True)
@@ -37,6 +70,11 @@ class ChatCount:
     reasons: list[Reason]
     """Why it is an estimate, in alphabetical order."""
 
+    prompt: str | None = field(default=None, kw_only=True)
+    """What the model's template rendered, if asked for."""
+
+    ids: list[int] | None = field(default=None, kw_only=True)
+
     @property
     def exact(self) -> bool:
         return not self.reasons
@@ -46,7 +84,4 @@ class ChatFormat(Protocol):
     tokenizer: "Tokenizer"
 
     def count(self, chat: Chat) -> ChatCount:
-        """Text in a message is never taken for a control token.
-
-        Removing a message need not save just its share: whoever changes a chat counts it again.
-        """
+        """Removing a message need not save just its share: whoever changes a chat counts again."""

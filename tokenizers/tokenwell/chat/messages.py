@@ -52,7 +52,7 @@ class Message:
     images: tuple[Image, ...] = ()
     calls: tuple[Call, ...] = ()
     answers: str | None = None
-    """The id of the call whose result this is."""
+    """The id of the call whose result this is. Empty for the latest call."""
     refusal: str = ""
     others: tuple[str, ...] = ()
     """The values of fields that OpenAI's API does not define."""
@@ -86,13 +86,17 @@ def read(
     tools: Tools = None,
     tool_choice: ToolChoice = None,
     response_format: ResponseFormat = None,
+    free_roles: bool = False,
 ) -> Chat:
-    """A field that is null or empty counts as absent, as in what OpenAI's SDK dumps."""
+    """A field that is null or empty counts as absent, as in what OpenAI's SDK dumps.
+
+    `free_roles` allows roles that OpenAI's API lacks, and results that name no call.
+    """
     found: list[Message] = []
     listed = _list(messages, "messages")
     try:
         for source in listed:
-            found.append(_message(source))
+            found.append(_message(source, free_roles))
     except InvalidInputError as error:
         raise InvalidInputError(f"messages[{len(found)}]{error}") from None
 
@@ -138,11 +142,11 @@ def string(value: object, where: str) -> str:
     return value
 
 
-def _message(source: Any) -> Message:
+def _message(source: Any, free_roles: bool = True) -> Message:
     """Its errors continue the words `messages[i]`."""
     fields = _object(source, "")
     role, content = fields.get("role"), fields.get("content")
-    if role not in ROLES:
+    if not (isinstance(role, str) and role and (free_roles or role in ROLES)):
         shown = quote(role) if isinstance(role, str) else _absent_or(role)
         raise InvalidInputError(f".role is {shown}; use one of {', '.join(ROLES)}.")
     message = Message(source, role)
@@ -151,8 +155,8 @@ def _message(source: Any) -> Message:
     elif content is not None:
         message.texts, message.images = _parts(content)
     if role in ("tool", "function"):
-        id = string(fields.get("tool_call_id"), ".tool_call_id") if role == "tool" else ""
-        message.answers = id
+        id = fields.get("tool_call_id", "" if free_roles else None) if role == "tool" else ""
+        message.answers = string(id, ".tool_call_id")
     if len(fields) > 1 + (content is not None):  # Most messages have nothing else.
         message.name = string(fields.get("name") or "", ".name")
         message.refusal = string(fields.get("refusal") or "", ".refusal")

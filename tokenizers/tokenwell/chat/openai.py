@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from tokenwell.chat.format import ChatCount, Reason
+from tokenwell.chat.format import ChatCount, Reason, TemplateOptions
 from tokenwell.chat.images import image_tokens
 from tokenwell.chat.messages import Chat, Message, json_text
 from tokenwell.chat.tools import declarations, tool_name
 from tokenwell.checkpoints import checkpoint
+from tokenwell.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from tokenwell.tokenizer import Tokenizer
@@ -34,7 +35,12 @@ _REPLY_SCHEMA = 12
 
 
 class OpenAIFormat:
-    def __init__(self, tokenizer: "Tokenizer", model: str) -> None:
+    def __init__(self, tokenizer: "Tokenizer", model: str, options: TemplateOptions) -> None:
+        for option, default in vars(TemplateOptions()).items():
+            if (getattr(options, option) or None) != (default or None):
+                raise InvalidInputError(
+                    f"{option} needs a chat template, and {model or 'this model'} has none."
+                )
         self.tokenizer = tokenizer
         self._model = model.removeprefix("openai/")
 

@@ -1,9 +1,15 @@
 """What an engine provides. Texts are UTF-8; any that is not raises `UnicodeError`."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
-from tokenwell.model import Model, Pair
+from tokenwell.model import Model
+
+Step: TypeAlias = tuple[int, int, int, int]
+"""One merge: its left and right ids, how often the pair occurred, and the corpus's new length."""
+
+Weighted: TypeAlias = Sequence[tuple[Sequence[int], int]]
+"""Distinct pieces as rows of symbols, each with its count, in order of first occurrence."""
 
 
 class Splitter(Protocol):
@@ -40,7 +46,7 @@ class Learner(Protocol):
     def token_count(self) -> int:
         """The length of the corpus in tokens, as merged so far."""
 
-    def learn(self, merges: int) -> list[Pair]:
+    def learn(self, merges: int) -> list[Step]:
         """The next merges; fewer than asked for once no pair is left."""
 
 
@@ -48,20 +54,24 @@ class Corpus(Protocol):
     def add(self, text: bytes) -> bool:
         """False if the distinct pieces no longer fit, which leaves `text` half added."""
 
-    def learner(self) -> Learner:
-        """Hands the pieces over, and leaves the corpus empty."""
+    def learner(self, max_length: int) -> Learner:
+        """Hands the pieces over, and leaves the corpus empty. No token passes `max_length`."""
 
 
 class Engine(Protocol):
     NAME: str
 
-    def splitter(self, split: str) -> Splitter: ...
+    def splitter(self, split: str) -> Splitter:
+        """An engine knows only the named splits."""
 
-    def encoder(self, model: Model, cache_bytes: int) -> Encoder: ...
+    def encoder(self, model: Model, split: str, cache_bytes: int) -> Encoder: ...
 
-    def decoder(self, model: Model) -> Decoder: ...
+    def decoder(self, tokens: Sequence[bytes]) -> Decoder: ...
 
     def corpus(self, split: str, max_bytes: int) -> Corpus: ...
+
+    def learner(self, pieces: Weighted, alphabet: int, max_length: int) -> Learner:
+        """For pieces that were counted elsewhere. Their symbols are below `alphabet`."""
 
     def derive_merges(self, tokens: Sequence[bytes], byte_ids: Sequence[int]) -> bytes:
         """The merges behind a rank file, laid out like `Model.merges`."""

@@ -1,1 +1,1 @@
-"""One module for each kind of vocabulary file."""
+"""One module for each kind of vocabulary file. `docs/formats.md` says what each can hold."""

@@ -1,28 +1,29 @@
 """GPT-2's pair of files: `encoder.json` gives each token its id, and `vocab.bpe` lists merges."""
 
 import json
+import re
 from array import array
 from pathlib import Path
 
 from tokenwell.errors import quote
-from tokenwell.formats.reading import contents_of, damaged, numbered_lines, read
-from tokenwell.model import MAX_IDS, Model
+from tokenwell.formats.alphabet import bytes_to_unicode, to_bytes, to_text
+from tokenwell.formats.reading import (
+    contents_of,
+    damaged,
+    numbered_lines,
+    read_ids,
+    read_json,
+    shape_of,
+)
+from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe
+from tokenwell.kinds.base import AnyModel
+from tokenwell.model import Model
 
 FILE_NAMES = (("encoder.json", "vocab.bpe"), ("vocab.json", "merges.txt"))
 """OpenAI's names for the two files, and Hugging Face's."""
 
-
-def bytes_to_unicode() -> dict[int, str]:
-    """The visible character that stands for each byte in these files.
-
-    A byte that is visible in Latin-1 is itself. The others take U+0100 onwards, in order.
-
-    >>> "".join(bytes_to_unicode()[byte] for byte in b" hi\\n")
-    'ĠhiĊ'
-    """
-    hidden = [byte for byte in range(256) if byte == 0x20 or not chr(byte).isprintable()]
-    moved = {byte: chr(0x100 + place) for place, byte in enumerate(hidden)}
-    return {byte: moved.get(byte, chr(byte)) for byte in range(256)}
+# The files do not say which tokens are special. Those that no merge makes and look like this are.
+_SPECIAL = re.compile(r"(?s)<.+>|\[.+\]")
 
 
 def find(path: Path) -> tuple[Path, Path] | None:
@@ -36,44 +37,59 @@ def find(path: Path) -> tuple[Path, Path] | None:
 
 
 def read_model(ids_path: Path, merges_path: Path) -> Model:
-    ids = _read_ids(ids_path)
-    spelling = {char: bytes([byte]) for byte, char in bytes_to_unicode().items()}
-    tokens = [b""] * (max(ids.values(), default=-1) + 1)
-    for char in spelling.keys() & ids.keys():
-        tokens[ids[char]] = spelling[char]
+    ids = read_ids(ids_path, read_json(ids_path))
+    merges = _read_merges(merges_path, ids, ids_path.name)
+    made = {*merges[2::3], *map(ids.get, bytes_to_unicode().values())}
+    special_tokens = {t: id for t, id in ids.items() if id not in made and _SPECIAL.fullmatch(t)}
 
-    merges = array("I")
-    for number, line in numbered_lines(merges_path):
-        if not merges and line.startswith(b"#version"):
+    tokens = [b""] * (max(ids.values(), default=-1) + 1)
+    for token, id in ids.items():
+        if token not in special_tokens:
+            tokens[id] = to_bytes(token)
+            if not tokens[id]:
+                raise damaged(ids_path, f"{quote(token)} is not in GPT-2's alphabet of bytes")
+            if id not in made and _is_a_join(token, ids):
+                raise damaged(merges_path, f"no merge makes {quote(token)}, so lines are missing")
+    while tokens and not tokens[-1]:
+        tokens.pop()
+    with shape_of(ids_path, "a vocabulary"), contents_of(merges_path.parent):
+        return Model(tokens, merges, "gpt2", special_tokens=special_tokens)
+
+
+def to_files(any_model: AnyModel) -> Files:
+    model = plain_bpe(any_model)
+    if model.split != "gpt2":
+        raise CannotHoldError(f"it implies the split gpt2, and this has {model.split_name}")
+    if model.whole_pieces:
+        raise CannotHoldError("it cannot say that a piece which is a token is taken whole")
+    ids = {to_text(token): id for id, token in enumerate(model.tokens) if token}
+    for token, id in model.special_tokens.items():
+        if token in ids or not _SPECIAL.fullmatch(token) or model.spellings[id] != token.encode():
+            raise CannotHoldError(
+                f"a special token needs brackets and an id of its own, unlike {quote(token)}"
+            )
+    pairs = (map(to_text, (model.tokens[a], model.tokens[b])) for a, b, _ in model.rules())
+    lines = ["#version: 0.2", *map(" ".join, pairs), ""]
+    ordered = dict(sorted({**ids, **model.special_tokens}.items(), key=lambda item: item[1]))
+    return {"vocab.json": json.dumps(ordered).encode(), "merges.txt": "\n".join(lines).encode()}
+
+
+def _read_merges(path: Path, ids: dict[str, int], ids_name: str) -> "array[int]":
+    merges, lines = array("I"), dict[tuple[str, str], int]()
+    for number, line in numbered_lines(path):
+        if not merges and line.startswith(b"#version:"):
             continue
         try:
             left, right = line.decode().split()
             merges.extend((ids[left], ids[right], ids[left + right]))
-            tokens[merges[-1]] = b"".join(map(spelling.__getitem__, left + right))
         except (ValueError, KeyError):
-            cause = f"{quote(line)} is not two tokens that join into a third in {ids_path.name}"
-            raise damaged(merges_path, cause, number) from None
-
-    # What is neither a byte nor made by a merge is special, unless its merge has gone missing.
-    special_tokens = {token: id for token, id in ids.items() if not tokens[id]}
-    for token in special_tokens:
-        if token[:1] + token[-1:] not in ("<>", "[]"):
-            raise damaged(merges_path, f"no merge makes {quote(token)}, so lines are missing")
-    while tokens and not tokens[-1]:
-        tokens.pop()
-    with contents_of(merges_path.parent):
-        return Model(tokens, merges, "gpt2", special_tokens)
+            cause = f"{quote(line)} is not two tokens that join into a third in {ids_name}"
+            raise damaged(path, cause, number) from None
+        if (first := lines.setdefault((left, right), number)) != number:
+            raise damaged(path, f"this merge is on line {first} too", number)
+    return merges
 
 
-def _read_ids(path: Path) -> dict[str, int]:
-    try:
-        ids = json.loads(read(path))
-    except (ValueError, RecursionError) as error:
-        raise damaged(path, f"it is not JSON ({error})") from None
-    if not isinstance(ids, dict) or not all(
-        isinstance(id, int) and 0 <= id < MAX_IDS for id in ids.values()
-    ):
-        raise damaged(path, f"it does not map tokens to ids of 0 to {MAX_IDS - 1:,}")
-    if len(set(ids.values())) < len(ids):
-        raise damaged(path, "two tokens have the same id")
-    return ids
+def _is_a_join(token: str, ids: dict[str, int]) -> bool:
+    """RoBERTa's `madeupword0000` is not, and only fills a row. What a lost merge made is."""
+    return any(token[:at] in ids and token[at:] in ids for at in range(1, min(len(token), 1000)))

@@ -1,18 +1,22 @@
 """tiktoken's rank files: on each line, a token in base64 and its rank, which is also its id."""
 
 from array import array
-from binascii import a2b_base64
-from collections.abc import Mapping
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tokenwell import engines
 from tokenwell.engines.protocol import Engine
-from tokenwell.errors import quote
+from tokenwell.errors import DamagedModelError, quote
 from tokenwell.formats.reading import contents_of, damaged, numbered_lines
-from tokenwell.model import MAX_IDS, Model, find_byte_ids
+from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe
+from tokenwell.kinds.base import MAX_IDS, AnyModel
+from tokenwell.model import Model
 
 
 def read_tokens(path: Path) -> list[bytes]:
     by_rank: dict[int, bytes] = {}
+    lines: dict[bytes, int] = {}
     for number, line in numbered_lines(path):
         try:
             encoded, digits = line.split()
@@ -23,6 +27,8 @@ def read_tokens(path: Path) -> list[bytes]:
             raise damaged(path, f"rank {quote(rank)} is not 0 to {MAX_IDS - 1:,}", number)
         if rank in by_rank:
             raise damaged(path, f"rank {rank} is used twice", number)
+        if lines.setdefault(token, number) != number:
+            raise damaged(path, f"{quote(token)} is on line {lines[token]} too", number)
         by_rank[rank] = token
     return [by_rank.get(rank, b"") for rank in range(max(by_rank, default=-1) + 1)]
 
@@ -32,8 +38,33 @@ def to_model(
 ) -> Model:
     """The file holds neither the split nor the special tokens, so the caller supplies them."""
     with contents_of(path):
-        merges = array("I", engine.derive_merges(tokens, find_byte_ids(tokens)))
-        # tiktoken always takes a piece whole where it can. That changes ids only if some token
-        # has no merge, and saying so only then lets equal models share a fingerprint.
-        unreachable = len(tokens) - tokens.count(b"") - 256 - len(merges) // 3
-        return Model(tokens, merges, split, dict(special_tokens), whole_pieces=unreachable > 0)
+        merges, whole_pieces = _derive(tokens, engine)
+        return Model(tokens, merges, split, whole_pieces, special_tokens=dict(special_tokens))
+
+
+def to_files(any_model: AnyModel) -> Files:
+    model = plain_bpe(any_model)
+    merges, whole_pieces = _derive(model.tokens, engines.select())
+    if merges != model.merges:
+        raise CannotHoldError("tiktoken works merges out from the ids, and would find other ones")
+    if whole_pieces and not model.whole_pieces:
+        raise CannotHoldError("it has tokens that no merge reaches, and tiktoken would give them")
+    lines = (
+        b"%b %d\n" % (b2a_base64(token, newline=False), rank)
+        for rank, token in enumerate(model.tokens)
+        if token
+    )
+    return {"tokenizer.tiktoken": b"".join(lines)}
+
+
+def _derive(tokens: Sequence[bytes], engine: Engine) -> tuple["array[int]", bool]:
+    """The merges, and whether it matters that tiktoken takes a piece whole where it can.
+
+    That changes ids only if some token has no merge. Saying so only then lets equal models share
+    a fingerprint.
+    """
+    ids = {token[0]: id for id, token in enumerate(tokens) if len(token) == 1}
+    if lacking := set(range(256)).difference(ids):
+        raise DamagedModelError(f"there is no token for the byte {min(lacking):#04x}")
+    merges = array("I", engine.derive_merges(tokens, [ids[byte] for byte in range(256)]))
+    return merges, len(tokens) - tokens.count(b"") > 256 + len(merges) // 3

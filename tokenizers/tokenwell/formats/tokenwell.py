@@ -1,4 +1,4 @@
-"""Tokenwell's own file, which holds all of a model. `docs/models.md` describes it.
+"""Tokenwell's own file, which holds all of any model. `docs/formats.md` describes it.
 
 The first line has the format's version and the SHA-256 of the second, which is JSON.
 """
@@ -8,42 +8,39 @@ import json
 import re
 from array import array
 from base64 import b64decode, b64encode
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from tokenwell import atomic
-from tokenwell.errors import ModelExistsError, ModelUnavailableError
-from tokenwell.formats.reading import contents_of, damaged, read
+from tokenwell.errors import ModelUnavailableError
+from tokenwell.formats.hf import reader as hf
+from tokenwell.formats.reading import contents_of, damaged, read, shape_of
+from tokenwell.formats.writing import Files
+from tokenwell.kinds.base import AddedToken, AnyModel, ChatTemplate
+from tokenwell.kinds.classic import ClassicModel
+from tokenwell.kinds.hf import HfModel
+from tokenwell.kinds.units import CharModel, UnitModel, WordModel
 from tokenwell.model import Model
 
 SUFFIX = ".tokenwell"
 _VERSION = 1
 _HEADER = re.compile(rb"tokenwell-model v(\d{1,9}) sha256:([0-9a-f]{64})\s")
 
+# A reader skips fields that it does not know, but refuses a kind. So `bpe` never gains a meaning.
+_PLAIN_SPLITS = ("cl100k", "gpt2", "o200k", "none")
 
-def write(model: Model, path: Path, *, overwrite: bool) -> None:
-    fields = {
-        "kind": "bpe",
-        "split": model.split,
-        "special_tokens": dict(model.special_tokens),
-        "whole_pieces": model.whole_pieces,
-        "tokens": [b64encode(token).decode() for token in model.tokens],
-        "merges": list(model.rules()),
-    }
-    body = json.dumps(fields, separators=(",", ":"))
+
+def to_files(model: AnyModel) -> Files:
+    body = json.dumps(_to_fields(model), separators=(",", ":"))
     header = f"tokenwell-model v{_VERSION} sha256:{hashlib.sha256(body.encode()).hexdigest()}"
-    try:
-        atomic.write(path, f"{header}\n{body}\n".encode(), overwrite=overwrite)
-    except OSError as error:
-        if isinstance(error, FileExistsError) and path.exists():
-            raise ModelExistsError(f"{path.name} exists already. Choose another name.") from None
-        raise ModelUnavailableError(f"cannot write {path}: {error.strerror}.") from None
+    return {f"tokenizer{SUFFIX}": f"{header}\n{body}\n".encode()}
 
 
 def recognises(path: Path) -> bool:
-    return path.suffix == SUFFIX or read(path, 32).startswith(b"tokenwell-model ")
+    return path.suffix == SUFFIX or read(path, 64).startswith(b"tokenwell-model ")
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> AnyModel:
     data = read(path)
     header = _HEADER.match(data)
     if not header:
@@ -56,17 +53,75 @@ def read_model(path: Path) -> Model:
     body = data[header.end() :].strip()
     if hashlib.sha256(body).hexdigest() != header[2].decode():
         raise damaged(path, "the checksum is wrong, so it was cut short or altered")
-    try:
+    with shape_of(path, "a model", 2):
         fields = json.loads(body)
-        if fields["kind"] != "bpe":
-            raise ModelUnavailableError(f"{path} is a newer kind of model. Upgrade Tokenwell.")
+        if fields["kind"] == "hf":
+            return hf.for_library(path, fields["pipeline"], str(fields["why"]), _shared(fields))
         with contents_of(path):
+            return _from_fields(path, fields)
+
+
+def _to_fields(model: AnyModel) -> dict[str, Any]:
+    optional: dict[str, Any] = {
+        "prefix": model.prefix,
+        "suffix": model.suffix,
+        "trim": model.trim != "never" and model.trim,
+        "chat_template": model.chat_template and asdict(model.chat_template),
+        "context_length": model.context_length,
+    }
+    fields: dict[str, Any] = {"special_tokens": dict(model.special_tokens)}
+    kind = model.kind
+    match model:
+        case Model():
+            optional |= {"added": model.added, "nfc": model.nfc}
+            optional["leading_space"] = model.leading_space
+            fields = {"split": model.split, **fields, "whole_pieces": model.whole_pieces}
+            fields["tokens"] = [b64encode(token).decode() for token in model.tokens]
+            fields["merges"] = list(model.rules())
+            if any(optional.values()) or model.split not in _PLAIN_SPLITS:
+                kind = "bpe-pipeline"
+        case UnitModel():
+            fields |= {"tokens": model.tokens, "counts": model.counts}
+        case ClassicModel():
+            fields |= {"tokens": model.tokens, "merges": list(model.rules())}
+        case HfModel():
+            kind, fields = "hf", {"why": model.why, "pipeline": model.fields()}
+    return {"kind": kind, **fields, **{name: value for name, value in optional.items() if value}}
+
+
+def _from_fields(path: Path, fields: dict[str, Any]) -> AnyModel:
+    def merges() -> "array[int]":
+        return array("I", (id for merge in fields["merges"] for id in merge))
+
+    def shared() -> dict[str, Any]:
+        return {"special_tokens": dict(fields["special_tokens"]), **_shared(fields)}
+
+    match fields["kind"]:
+        case "bpe" | "bpe-pipeline":
             return Model(
                 tokens=[b64decode(token, validate=True) for token in fields["tokens"]],
-                merges=array("I", (id for merge in fields["merges"] for id in merge)),
+                merges=merges(),
                 split=fields["split"],
-                special_tokens=dict(fields["special_tokens"]),
                 whole_pieces=bool(fields["whole_pieces"]),
+                added=tuple(AddedToken(*token) for token in fields.get("added", ())),
+                nfc=bool(fields.get("nfc")),
+                leading_space=bool(fields.get("leading_space")),
+                **shared(),
             )
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-        raise damaged(path, "the JSON does not describe a model", 2) from None
+        case "char" | "word" as kind:
+            make = CharModel if kind == "char" else WordModel
+            return make(list(fields["tokens"]), list(map(int, fields["counts"])), **shared())
+        case "classic":
+            return ClassicModel(list(fields["tokens"]), merges(), **shared())
+    raise ModelUnavailableError(f"{path} is a newer kind of model. Upgrade Tokenwell.")
+
+
+def _shared(fields: dict[str, Any]) -> dict[str, Any]:
+    template = fields.get("chat_template")
+    return {
+        "prefix": tuple(fields.get("prefix", ())),
+        "suffix": tuple(fields.get("suffix", ())),
+        "trim": fields.get("trim", "never"),
+        "chat_template": ChatTemplate(**template) if template else None,
+        "context_length": fields.get("context_length"),
+    }

@@ -6,9 +6,16 @@ every release, which would change ids, so neither engine asks them about a non-A
 
 from enum import IntEnum
 from functools import cache
-from importlib.resources import files
+
+from tokenwell import tables
 
 CODE_POINTS = 0x110000
+
+WHITESPACE = (
+    "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000"
+)
+"""Unicode's. Python's own has four more."""
 
 
 class CharClass(IntEnum):
@@ -23,15 +30,37 @@ class CharClass(IntEnum):
     OTHER = 64
 
 
+# No named split has one of these literally, and none has ever changed its class.
+STAND_INS: dict[int, str] = {
+    CharClass.UPPER: "A",
+    CharClass.LOWER: "a",
+    CharClass.CASELESS: "\N{HIRAGANA LETTER A}",
+    CharClass.MARK: "\N{COMBINING ACUTE ACCENT}",
+    CharClass.NUMBER: "0",
+    CharClass.SPACE: "\t",
+    CharClass.OTHER: "!",
+}
+
+
 @cache
 def class_table() -> bytes:
     """One `CharClass` for each code point."""
     table = bytearray([CharClass.OTHER]) * CODE_POINTS
-    for line in files(__package__).joinpath("unicode16.txt").read_text("ascii").splitlines():
-        if not line.startswith("#"):
-            name, *spans = line.split()
-            for span in spans:
-                first, _, last = span.partition("-")
-                start, end = int(first, 16), int(last or first, 16) + 1
-                table[start:end] = bytes([CharClass[name]]) * (end - start)
+    for kind in CharClass:
+        _fill(table, tables.spans(tables.UNICODE_16, kind.name), kind)
     return bytes(table)
+
+
+@cache
+def classes_for(split: str) -> bytes:
+    """SmolLM's digits are cut by a step of Hugging Face's that knows a later Unicode."""
+    if split != "smollm":
+        return class_table()
+    table = bytearray(class_table())
+    _fill(table, tables.spans(tables.HUGGING_FACE, "DIGIT"), CharClass.NUMBER)
+    return bytes(table)
+
+
+def _fill(table: bytearray, spans: list[range], kind: CharClass) -> None:
+    for span in spans:
+        table[span.start : span.stop] = bytes([kind]) * len(span)

@@ -6,10 +6,10 @@ here are narrower than they could be, so that they mean the same in every versio
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 
-SPLITS = ("gpt2", "cl100k", "o200k")
+SPLITS = ("gpt2", "cl100k", "o200k", "llama3", "qwen", "smollm")
 
 _LETTER = (
     r"A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u03a3-\u03ce\u0400-\u0481\u05d0-\u05ea\u0621-\u064a"
@@ -26,6 +26,7 @@ _SEAM = "|".join(
     )
 )
 _LAST_SEAM = f"(?s).*(?:{_SEAM})"
+_LAST_SPACE = r"(?s).*(?=[\t-\r ])"
 
 _compiled = cache(re.compile)  # On first use, since most programs never look for a seam.
 
@@ -44,27 +45,49 @@ def last(text: str, start: int, end: int) -> int | None:
     return found.end() if found else None
 
 
-def regroup(blocks: Iterable[str], whole: Collection[str] = ()) -> Iterator[str]:
-    """The same text, cut only at seams, and never inside one of the strings `whole`.
+def last_space(text: str, start: int, end: int) -> int | None:
+    """Where a model of characters or of words can be cut."""
+    found = _compiled(_LAST_SPACE).match(text, start, end)
+    return found.end() if found else None
 
+
+class Regrouper:
+    """Takes a text in blocks, and gives it back cut at seams, never inside a string of `whole`."""
+
+    def __init__(
+        self, whole: Collection[str] = (), find: Callable[[str, int, int], int | None] | None = last
+    ) -> None:
+        """With nothing to `find` seams, it holds the whole text."""
+        self._whole, self._find = whole, find or (lambda *_: None)
+        self._margin = max(map(len, whole), default=0)
+        self._held: list[str] = []
+        self._edge = ""  # The end of what is held, which a seam or a string may span.
+
+    def feed(self, block: str) -> str:
+        """The text up to the last seam, if this block has one."""
+        text, margin, done = self._edge + block, self._margin, ""
+        start, end = max(0, len(self._edge) - margin), len(text) - margin
+        while (at := self._find(text, start, end)) and _is_inside(text, at, self._whole):
+            end = at
+        if at:
+            done, self._held, text = "".join([*self._held, text[:at]]), [], text[at:]
+        keep = max(0, len(text) - 2 * margin - 2)
+        self._held.append(text[:keep])
+        self._edge = text[keep:]
+        return done
+
+    def rest(self) -> str:
+        return "".join([*self._held, self._edge])
+
+
+def regroup(blocks: Iterable[str], whole: Collection[str] = ()) -> Iterator[str]:
+    """
     >>> list(regroup(["one tw", "o", " three"]))
     ['one', ' two', ' three']
     """
-    margin = max(map(len, whole), default=0)
-    held: list[str] = []
-    edge = ""  # The end of what is held, which a seam or a string may span.
-    for block in blocks:
-        text = edge + block
-        start, end = max(0, len(edge) - margin), len(text) - margin
-        while (at := last(text, start, end)) is not None and _is_inside(text, at, whole):
-            end = at
-        if at:
-            yield "".join([*held, text[:at]])
-            held, text = [], text[at:]
-        keep = max(0, len(text) - 2 * margin - 2)
-        held.append(text[:keep])
-        edge = text[keep:]
-    yield "".join([*held, edge])
+    regrouper = Regrouper(whole)
+    yield from filter(None, map(regrouper.feed, blocks))
+    yield regrouper.rest()
 
 
 def _is_inside(text: str, at: int, strings: Collection[str]) -> bool:

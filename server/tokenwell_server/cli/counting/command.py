@@ -17,7 +17,7 @@ from tokenwell_server.cli.counting.job import Job
 from tokenwell_server.cli.counting.records import Record
 from tokenwell_server.cli.counting.tally import Excesses
 from tokenwell_server.cli.output import complain, note
-from tokenwell_server.cli.progress import byte_progress
+from tokenwell_server.cli.progress import byte_progress, size_of
 
 OVER_THE_LIMIT = 3
 """An exit status."""
@@ -72,6 +72,7 @@ def count(
         ),
     ] = None,
     special: options.Special = options.SpecialMode.TEXT,
+    add_special_tokens: options.AddSpecialTokens = False,
     as_table: Annotated[
         bool, typer.Option("--table", help="Print a table with percentiles, even for plain files.")
     ] = False,
@@ -93,8 +94,14 @@ def count(
         open_tokenizers(names, server, catalog) as tokenizers,
         tempfile.SpooledTemporaryFile(1 << 20) as spool,
     ):
-        job = Job(tokenizers, cast(Special, special.value), max_tokens, Excesses(spool))
-        with byte_progress("Counting", (file.size for file in found)) as advance:
+        job = Job(
+            tokenizers,
+            cast(Special, special.value),
+            add_special_tokens,
+            max_tokens,
+            Excesses(spool),
+        )
+        with byte_progress("Counting", (size_of(file.path) for file in found)) as advance:
             for file in found:
                 try:
                     _add(job, file, text, reader, advance)
@@ -135,7 +142,7 @@ def _add(
     if file.error:
         raise InvalidInputError(f"{file.error.strerror}.")
     if reader and file.in_folder and not file.has_suffix(reader.suffixes):
-        advance(file.size or 0)
+        advance(size_of(file.path) or 0)
         job.skipped.append(file.path)
         return
     refuse_binary = file.in_folder and not reader

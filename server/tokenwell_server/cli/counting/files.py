@@ -17,11 +17,6 @@ class File(NamedTuple):
     def has_suffix(self, suffixes: tuple[str, ...]) -> bool:
         return self.path.lower().removesuffix(".gz").endswith(suffixes)
 
-    @property
-    def size(self) -> int | None:
-        """None for a pipe."""
-        return os.path.getsize(self.path) if os.path.isfile(self.path) else None
-
 
 def find(names: list[str]) -> Iterator[File]:
     for name in names:

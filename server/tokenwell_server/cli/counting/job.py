@@ -1,6 +1,7 @@
 """Counts one file after another with every model, reading each once."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Job:
         self,
         tokenizers: Sequence[AnyTokenizer],
         special: Special,
+        wraps: bool,
         limit: int | None,
         excesses: Excesses,
     ) -> None:
@@ -38,7 +40,7 @@ class Job:
         self.counted: list[Counted] = []
         self.failed: list[str] = []
         self.skipped: list[str] = []
-        self._special = special
+        self._special, self._wraps = special, wraps
 
     @property
     def is_over(self) -> bool:
@@ -50,7 +52,9 @@ class Job:
         for index, part in enumerate(self._parts(blocks)):
             try:
                 for model, tokenizer in enumerate(self.tokenizers):
-                    counts[model] += tokenizer.count(part, special=self._special)
+                    counts[model] += tokenizer.count(
+                        part, special=self._special, add_special_tokens=self._wraps and not index
+                    )
             except InvalidInputError as error:
                 place = f"in the part that starts on line {line}, " if index else ""
                 raise InvalidInputError(place + without_item(error)) from None
@@ -72,20 +76,19 @@ class Job:
         """Parts whose counts add up to the whole text's, for every model."""
         blocks = iter(blocks)
         if len(start := list(islice(blocks, 2))) < 2:
-            return start
+            return start or [""]
         blocks = chain(start, blocks)
         whole = {token for each in self.tokenizers for token in each.special_tokens}
-        for each in self.tokenizers:
-            has_merges = each.vocab_size > 256 + len(each.special_tokens)
-            if has_merges and each.split_name not in seams.SPLITS:
-                return ["".join(blocks)]
+        if not all(each.has_seams for each in self.tokenizers):
+            return ["".join(blocks)]
         return seams.regroup(blocks, () if self._special == "text" else whole)
 
     def _count(self, tokenizer: AnyTokenizer, batch: list[Record], tally: Tally) -> list[int]:
         texts = [text for record in batch for text in record.texts]
         chats = [chat for record in batch for chat in record.chats]
         try:
-            of_texts = tokenizer.count_batch(texts, special=self._special) if texts else []
+            count = partial(tokenizer.count_batch, add_special_tokens=self._wraps)
+            of_texts = count(texts, special=self._special) if texts else []
             of_chats = count_chats(tokenizer, chats) if chats else []
         except (InvalidInputError, LimitError) as error:
             if error.field is None or error.index is None:

@@ -29,16 +29,19 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// An empty table with room for priorities below `capacity`.
-    pub fn new(byte_ids: [Id; 256], capacity: usize) -> Self {
+    /// An empty table with room for priorities below `capacity`. A byte with no id must not be
+    /// in any piece that is merged.
+    pub fn new(byte_ids: [Option<Id>; 256], capacity: usize) -> Self {
         assert!(capacity < NEVER as usize, "too many merges");
-        let highest = byte_ids.into_iter().max().unwrap_or(0);
+        let highest = byte_ids.into_iter().flatten().max().unwrap_or(0);
         let mut id_bytes = vec![None; highest as usize + 1];
         for (byte, id) in (0..=255).zip(byte_ids) {
-            id_bytes[id as usize] = Some(byte);
+            if let Some(id) = id {
+                id_bytes[id as usize] = Some(byte);
+            }
         }
         Self {
-            byte_ids,
+            byte_ids: byte_ids.map(|id| id.unwrap_or(NEVER)),
             slots: Table::filled(EMPTY, (capacity * 2 + 1).next_power_of_two()),
             filter: Filter::with_capacity(capacity),
             byte_pairs: vec![NEVER; 1 << 16],

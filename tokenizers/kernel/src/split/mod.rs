@@ -14,6 +14,9 @@ pub enum Pattern {
     Gpt2,
     Cl100k,
     O200k,
+    Llama3,
+    Qwen,
+    SmolLm,
 }
 
 impl Pattern {
@@ -23,6 +26,9 @@ impl Pattern {
             "gpt2" => Some(Self::Gpt2),
             "cl100k" => Some(Self::Cl100k),
             "o200k" => Some(Self::O200k),
+            "llama3" => Some(Self::Llama3),
+            "qwen" => Some(Self::Qwen),
+            "smollm" => Some(Self::SmolLm),
             _ => None,
         }
     }
@@ -50,6 +56,9 @@ impl Splitter {
                     Pattern::Gpt2 => patterns::gpt2(&scanner, start),
                     Pattern::Cl100k => patterns::cl100k(&scanner, start),
                     Pattern::O200k => patterns::o200k(&scanner, start),
+                    Pattern::Llama3 => patterns::llama3(&scanner, start),
+                    Pattern::Qwen => patterns::qwen(&scanner, start),
+                    Pattern::SmolLm => patterns::smollm(&scanner, start),
                 };
                 Some(start..end)
             },

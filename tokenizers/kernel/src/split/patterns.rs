@@ -19,8 +19,40 @@ pub fn gpt2(text: &Scanner, start: usize) -> usize {
     spaces(text, start, text.skip(start, SPACE))
 }
 
+/// GPT-2's, on a text that was first cut on both sides of each digit.
+#[inline(always)]
+pub fn smollm(text: &Scanner, start: usize) -> usize {
+    let (first, next) = text.read(start);
+    if first == NUMBER {
+        return next;
+    }
+    // `\s++(?=\p{N})`
+    let end = text.skip(start, SPACE);
+    if text.read(end).0 == NUMBER { end } else { gpt2(text, start) }
+}
+
 #[inline(always)]
 pub fn cl100k(text: &Scanner, start: usize) -> usize {
+    cl100k_family::<true>(text, start)
+}
+
+/// cl100k's, without its `\s++$`.
+#[inline(always)]
+pub fn llama3(text: &Scanner, start: usize) -> usize {
+    cl100k_family::<false>(text, start)
+}
+
+/// Llama 3's, with one digit in a piece.
+#[inline(always)]
+pub fn qwen(text: &Scanner, start: usize) -> usize {
+    match text.read(start) {
+        (NUMBER, next) => next,
+        _ => llama3(text, start),
+    }
+}
+
+#[inline(always)]
+fn cl100k_family<const LAST_SPACES_STAY_WHOLE: bool>(text: &Scanner, start: usize) -> usize {
     if let Some(end) = contraction(text, start, true) {
         return end;
     }
@@ -40,7 +72,7 @@ pub fn cl100k(text: &Scanner, start: usize) -> usize {
     }
     // `\s++$` comes before `\s*[\r\n]`.
     let end = text.skip(next, SPACE);
-    if end == text.bytes.len() {
+    if LAST_SPACES_STAY_WHOLE && end == text.bytes.len() {
         return end;
     }
     last_newline(text, start, end).unwrap_or_else(|| spaces(text, start, end))

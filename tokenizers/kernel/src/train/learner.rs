@@ -5,7 +5,6 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::corpus::PieceCounts;
 use crate::Id;
 
 type Pair = (Id, Id);
@@ -41,24 +40,31 @@ pub struct Learner {
     /// Pairs that have appeared since the queue was last filled.
     fresh: Vec<Pair>,
     queue: BinaryHeap<(Standing, Pair)>,
-    next_id: Id,
+    /// How many of the first symbols each id stands for.
+    lengths: Vec<usize>,
+    max_length: usize,
     /// The length of the corpus in tokens, as merged so far.
     pub token_count: u64,
 }
 
 impl Learner {
-    pub fn new(counts: PieceCounts) -> Self {
-        let total: usize = counts.keys().map(|piece| piece.len()).sum();
+    /// `pieces` have their weights, and `total` symbols in all, each below `alphabet`.
+    pub fn new<S: Copy + Into<Id>>(
+        pieces: impl Iterator<Item = (impl AsRef<[S]>, u64)>,
+        total: usize,
+        alphabet: usize,
+        max_length: usize,
+    ) -> Self {
         assert!(total < NONE as usize, "over 4 GB of distinct pieces");
-        let mut learner = Self { next_id: 256, ..Self::default() };
+        let mut learner = Self { lengths: vec![1; alphabet], max_length, ..Self::default() };
         learner.symbols.reserve_exact(total);
-        for (piece, (bytes, weight)) in (0..).zip(counts) {
+        for (piece, (ids, weight)) in (0..).zip(pieces) {
             learner.weights.push(weight);
-            learner.token_count += weight * bytes.len() as u64;
+            learner.token_count += weight * ids.as_ref().len() as u64;
             let mut previous = NONE;
-            for &byte in &bytes {
+            for &id in ids.as_ref() {
                 let at = learner.symbols.len() as u32;
-                learner.symbols.push(Symbol { id: byte.into(), previous, next: NONE, piece });
+                learner.symbols.push(Symbol { id: id.into(), previous, next: NONE, piece });
                 if let Some(before) = learner.symbols.get_mut(previous as usize) {
                     before.next = at;
                     learner.add(previous, weight);
@@ -69,18 +75,21 @@ impl Learner {
         learner
     }
 
-    /// Merges the best pair everywhere and returns it, unless no pair is left.
-    pub fn step(&mut self) -> Option<Pair> {
+    /// Merges the best pair everywhere and returns it with its count, unless no pair is left.
+    pub fn step(&mut self) -> Option<(Pair, u64)> {
         let pair = self.best()?;
-        let positions = std::mem::take(&mut self.pairs.get_mut(&pair)?.positions);
+        let Occurrences { count, positions, .. } = self.pairs.remove(&pair)?;
+        self.lengths.push(self.length_of(pair));
         for at in positions {
             if pair_at(&self.symbols, at) == Some(pair) {
                 self.join(at);
             }
         }
-        self.pairs.remove(&pair);
-        self.next_id += 1;
-        Some(pair)
+        Some((pair, count))
+    }
+
+    fn length_of(&self, (left, right): Pair) -> usize {
+        self.lengths[left as usize] + self.lengths[right as usize]
     }
 
     fn best(&mut self) -> Option<Pair> {
@@ -118,9 +127,10 @@ impl Learner {
         let Symbol { previous, next: gone, piece, .. } = self.symbols[at as usize];
         let next = self.symbols[gone as usize].next;
         let weight = self.weights[piece as usize];
+        let id = self.lengths.len() as Id - 1;
         self.remove(previous, weight);
         self.remove(gone, weight);
-        self.symbols[at as usize] = Symbol { id: self.next_id, previous, next, piece };
+        self.symbols[at as usize] = Symbol { id, previous, next, piece };
         self.symbols[gone as usize].id = NONE;
         if let Some(after) = self.symbols.get_mut(next as usize) {
             after.previous = at;
@@ -131,7 +141,8 @@ impl Learner {
     }
 
     fn add(&mut self, at: u32, weight: u64) {
-        if let Some(pair) = pair_at(&self.symbols, at) {
+        let pair = pair_at(&self.symbols, at);
+        if let Some(pair) = pair.filter(|&pair| self.length_of(pair) <= self.max_length) {
             let found = self.pairs.entry(pair).or_insert_with(|| {
                 self.fresh.push(pair);
                 Occurrences::default()

@@ -1,5 +1,6 @@
 """Text to ids: split it, then take each piece from the cache or merge it."""
 
+import sys
 from array import array
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,21 +11,24 @@ from tokenwell.engines.python.cache import PieceCache
 from tokenwell.engines.python.merge import WINDOW, merge_in_windows
 from tokenwell.engines.python.split import Splitter
 from tokenwell.model import Model
+from tokenwell.tokenization import characters_started
 
 _ID_BYTES = 4
 _PIECES_BETWEEN_CHECKPOINTS = 1000
 
 
 class Encoder:
-    def __init__(self, model: Model, cache_bytes: int) -> None:
+    def __init__(self, model: Model, splitter: Splitter, cache_bytes: int) -> None:
         self._model = model
-        self._splitter = Splitter(model.split)
+        self._splitter = splitter
         self._rules = {
             (left, right): (priority, product)
             for priority, (left, right, product) in enumerate(model.rules())
         }
         self._whole = {t: id for id, t in enumerate(model.tokens)} if model.whole_pieces else {}
-        self._longest_token = max(map(len, model.tokens))
+        self._byte_ids = {byte: id for byte, id in enumerate(model.byte_ids) if id is not None}
+        # Where bytes are dropped, one id can stand for any amount of text.
+        self._longest_token = sys.maxsize if model.lost_bytes else max(map(len, model.tokens))
         self._cache = PieceCache(cache_bytes)
 
     def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
@@ -47,8 +51,7 @@ class Encoder:
 
     @cached_property
     def _token_characters(self) -> list[int]:
-        """How many characters start in each token."""
-        return [sum(byte & 0xC0 != 0x80 for byte in token) for token in self._model.tokens]
+        return [characters_started(token) for token in self._model.tokens]
 
     def _count(self, text: bytes, ceiling: int) -> int:
         if len(text) // self._longest_token >= ceiling:
@@ -79,4 +82,5 @@ class Encoder:
     def _encode_piece(self, piece: bytes) -> list[int]:
         if piece in self._whole:
             return [self._whole[piece]]
-        return merge_in_windows(piece, self._model.byte_ids, self._rules, self._model.tokens)
+        piece = piece.translate(None, self._model.lost_bytes)
+        return merge_in_windows(piece, self._byte_ids, self._rules, self._model.tokens)

@@ -1,12 +1,15 @@
 """Byte-pair merging: join the neighbours with the lowest priority until none can join."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from heapq import heapify, heappop, heappush
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from tokenwell.checkpoints import checkpoint
-from tokenwell.model import Pair
+from tokenwell.kinds.base import Pair
+
+Symbol = TypeVar("Symbol", int, str)
+"""What a piece is made of: bytes, or in classic BPE, characters."""
 
 Rules: TypeAlias = Mapping[Pair, tuple[int, int]]
 """(left id, right id) to (priority, product)."""
@@ -16,15 +19,15 @@ _OVERLAP = 32
 _GONE = -1
 
 
-def merge(piece: bytes, byte_ids: Sequence[int], rules: Rules) -> list[int]:
+def merge(piece: Sequence[Symbol], first_ids: Mapping[Symbol, int], rules: Rules) -> list[int]:
     """The ids of `piece`. Among pairs of equal priority, the leftmost goes first.
 
-    >>> merge(b"aaab", range(256), {(97, 97): (0, 256), (97, 98): (1, 257)})
+    >>> merge(b"aaab", {97: 97, 98: 98}, {(97, 97): (0, 256), (97, 98): (1, 257)})
     [256, 257]
     """
     # A linked list. Each token stays at the position of its first byte, and the extra slot at
     # the end is the neighbour of both the first token (as index -1) and the last.
-    ids = [*map(byte_ids.__getitem__, piece), _GONE]
+    ids = [*map(first_ids.__getitem__, piece), _GONE]
     previous = list(range(-1, len(piece)))
     following = list(range(1, len(piece) + 2))
 
@@ -46,7 +49,10 @@ def merge(piece: bytes, byte_ids: Sequence[int], rules: Rules) -> list[int]:
 
 
 def merge_in_windows(
-    piece: bytes, byte_ids: Sequence[int], rules: Rules, tokens: Sequence[bytes]
+    piece: Sequence[Symbol],
+    first_ids: Mapping[Symbol, int],
+    rules: Rules,
+    tokens: Sequence[Sized] | Mapping[int, Sized],
 ) -> list[int]:
     """Equals `merge`, in linear time and with little working memory however long the piece.
 
@@ -67,7 +73,7 @@ def merge_in_windows(
             kept -= 1
             start -= len(tokens[ids[kept]])
         end = done + max(WINDOW, done - start)
-        window = merge(piece[start:end], byte_ids, rules)
+        window = merge(piece[start:end], first_ids, rules)
         if not kept or window[0] == ids[kept]:
             ids[kept:] = window
             done, overlap = end, _OVERLAP

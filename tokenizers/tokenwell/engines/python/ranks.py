@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Sequence
 
 from tokenwell.engines.python.merge import merge
-from tokenwell.model import Pair
+from tokenwell.kinds.base import Pair
 
 
 def derive_merges(tokens: Sequence[bytes], byte_ids: Sequence[int]) -> bytes:
@@ -14,8 +14,9 @@ def derive_merges(tokens: Sequence[bytes], byte_ids: Sequence[int]) -> bytes:
     A token that is left in three parts or more has no merge.
     """
     rules: dict[Pair, tuple[int, int]] = {}
+    first_ids = dict(enumerate(byte_ids))
     for id, token in sorted(enumerate(tokens), key=lambda item: len(item[1])):
-        match merge(token, byte_ids, rules):
+        match merge(token, first_ids, rules):
             case [left, right]:
                 rules[left, right] = (id, id)
     merges = array("I")

@@ -9,28 +9,17 @@ from functools import cache
 
 import regex
 
-from tokenwell.split.classes import CharClass, class_table
+from tokenwell.split.classes import STAND_INS, classes_for
 from tokenwell.split.patterns import PATTERNS
-
-# No pattern names one of these literally, and none has ever changed its class.
-_STAND_INS: dict[int, str] = {
-    CharClass.UPPER: "A",
-    CharClass.LOWER: "a",
-    CharClass.CASELESS: "\N{HIRAGANA LETTER A}",
-    CharClass.MARK: "\N{COMBINING ACUTE ACCENT}",
-    CharClass.NUMBER: "0",
-    CharClass.SPACE: "\t",
-    CharClass.OTHER: "!",
-}
 
 # What a pattern can match literally. The long s equals `s` where case is ignored.
 _LITERALS = "\r\n '/sdmtlvreSDMTLVRE\N{LATIN SMALL LETTER LONG S}"
 
 
 @cache
-def _shadows() -> str:
+def _shadows(classes: bytes) -> str:
     """The stand-in for each code point, as a table for `str.translate`."""
-    table = class_table().decode("latin-1").translate(_STAND_INS)
+    table = classes.decode("latin-1").translate(STAND_INS)
     head = list(table[: ord(max(_LITERALS)) + 1])
     for literal in _LITERALS:
         head[ord(literal)] = literal
@@ -40,10 +29,11 @@ def _shadows() -> str:
 class Splitter:
     def __init__(self, split: str) -> None:
         self._pattern = regex.compile(PATTERNS[split])
+        self._shadows = _shadows(classes_for(split))
 
     def pieces(self, text: bytes) -> Iterator[str]:
         string = text.decode()
-        for match in self._pattern.finditer(string.translate(_shadows())):
+        for match in self._pattern.finditer(string.translate(self._shadows)):
             yield string[match.start() : match.end()]
 
     def split(self, text: bytes) -> list[str]:

@@ -8,13 +8,13 @@ to end in order of first occurrence, which makes "first in the corpus" the lowes
 """
 
 from array import array
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import TypeAlias
 
+from tokenwell.engines.protocol import Step, Weighted
 from tokenwell.engines.python.split import Splitter
-from tokenwell.model import Pair
+from tokenwell.kinds.base import Pair
 
 _NONE = -1
 """No neighbour, as a link; merged away, as an id."""
@@ -40,9 +40,9 @@ class Corpus:
                 return False
         return True
 
-    def learner(self) -> "Learner":
+    def learner(self, max_length: int) -> "Learner":
         counts, self._counts = self._counts, {}
-        return Learner(counts)
+        return Learner(list(counts.items()), 256, max_length)
 
 
 @dataclass(slots=True)
@@ -56,11 +56,11 @@ class _Occurrences:
 
 
 class Learner:
-    def __init__(self, counts: Mapping[bytes, int]) -> None:
-        self.token_count = sum(len(piece) * weight for piece, weight in counts.items())
+    def __init__(self, pieces: Weighted, alphabet: int, max_length: int) -> None:
+        self.token_count = sum(len(piece) * weight for piece, weight in pieces)
         self._ids, self._previous, self._next = array("i"), array("i"), array("i")
         self._weights = array("q")
-        for piece, weight in counts.items():
+        for piece, weight in pieces:
             start, end = len(self._ids), len(self._ids) + len(piece)
             self._ids.extend(piece)
             self._previous.extend(range(start - 1, end - 1))
@@ -68,23 +68,27 @@ class Learner:
             self._previous[start] = self._next[end - 1] = _NONE
             self._weights.extend([weight] * len(piece))
 
-        self._next_id = 256
+        self._lengths, self._max_length = [1] * alphabet, max_length
         self._pairs: dict[Pair, _Occurrences] = {}
         self._fresh: list[Pair] = []
         self._queue: list[tuple[_Standing, Pair]] = []
         for at in range(len(self._ids)):
             self._add(at)
 
-    def learn(self, merges: int) -> list[Pair]:
-        learnt: list[Pair] = []
+    def learn(self, merges: int) -> list[Step]:
+        learnt: list[Step] = []
         while len(learnt) < merges and (pair := self._best()):
+            count = self._pairs[pair].count
+            self._lengths.append(self._length_of(pair))
             for at in self._pairs[pair].positions:
                 if self._pair_at(at) == pair:
                     self._join(at)
             del self._pairs[pair]
-            self._next_id += 1
-            learnt.append(pair)
+            learnt.append((*pair, count, self.token_count))
         return learnt
+
+    def _length_of(self, pair: Pair) -> int:
+        return self._lengths[pair[0]] + self._lengths[pair[1]]
 
     def _best(self) -> Pair | None:
         for pair in self._fresh:
@@ -118,7 +122,7 @@ class Learner:
         after = self._next[gone]
         self._remove(before)
         self._remove(gone)
-        self._ids[at], self._ids[gone] = self._next_id, _NONE
+        self._ids[at], self._ids[gone] = len(self._lengths) - 1, _NONE
         self._next[at] = after
         if after != _NONE:
             self._previous[after] = at
@@ -127,7 +131,7 @@ class Learner:
         self.token_count -= self._weights[at]
 
     def _add(self, at: int) -> None:
-        if pair := self._pair_at(at):
+        if (pair := self._pair_at(at)) and self._length_of(pair) <= self._max_length:
             if pair not in self._pairs:
                 self._pairs[pair] = _Occurrences()
                 self._fresh.append(pair)
@@ -135,7 +139,7 @@ class Learner:
             self._pairs[pair].positions.append(at)
 
     def _remove(self, at: int) -> None:
-        if pair := self._pair_at(at):
+        if (pair := self._pair_at(at)) in self._pairs:
             self._pairs[pair].count -= self._weights[at]
 
     def _pair_at(self, at: int) -> Pair | None:

@@ -1,0 +1,81 @@
+"""Writes tokenizers/tokenwell/tables/*.txt. Needs `pip install unicodedata2==16.0.0 tokenizers`."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import unicodedata2 as ucd
+
+import tokenizers
+from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers
+
+FOLDER = Path(__file__).parent.parent / "tokenizers/tokenwell/tables"
+SCALARS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+
+CLASSES = {"Lu": "UPPER", "Lt": "UPPER", "Ll": "LOWER", "L": "CASELESS"}
+CLASSES |= {"M": "MARK", "N": "NUMBER", "Z": "SPACE", "Cn": "UNASSIGNED"}
+
+# With the Z categories, these make up the White_Space property.
+SPACE_CONTROLS = "\t\n\v\f\r\x85"
+
+
+def class_of(char: str) -> str | None:
+    category = "Z" if char in SPACE_CONTROLS else ucd.category(char)
+    return CLASSES.get(category) or CLASSES.get(category[0])
+
+
+def spans(holds: Callable[[str], object]) -> Iterator[str]:
+    codes = [ord(char) for char in SCALARS if holds(char)]
+    for _, run in groupby(enumerate(codes), lambda item: item[1] - item[0]):
+        first, *rest = (code for _, code in run)
+        yield f"{first:X}-{rest[-1]:X}" if rest else f"{first:X}"
+
+
+def spelt(text: str) -> str:
+    return "+".join(f"{ord(char):X}" for char in text)
+
+
+def unicode_16() -> dict[str, Iterable[str]]:
+    names = "SPACE", "NUMBER", "UPPER", "LOWER", "CASELESS", "MARK", "UNASSIGNED"
+    classes = {char: class_of(char) for char in SCALARS}
+    return {name: spans(lambda char, name=name: classes[char] == name) for name in names}
+
+
+def hugging_face() -> dict[str, Iterable[str]]:
+    """Each of these steps has a Unicode version of its own, so the library itself is asked."""
+    digits = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str
+    nfc, nfd = normalizers.NFC().normalize_str, normalizers.NFD().normalize_str
+    lone = Tokenizer(models.BPE())
+    lone.add_tokens([AddedToken("<a>", single_word=True)])
+
+    def is_reordered(mark: str) -> bool:
+        return nfd(mark) == mark and any(nfd(s) != s for s in ("\u0345" + mark, mark + "\u0334"))
+
+    composites = [char for char in SCALARS if nfd(char) != char and not "가" <= char <= "힣"]
+    halves = {
+        char: "".join(chr(int(code, 16)) for code in ucd.decomposition(char).split())
+        for char in composites
+    }
+    return {
+        "DIGIT": spans(lambda char: len(digits(f"a{char}")) == 2),
+        "WORD": spans(lambda char: not lone.encode(f"{char}<a>").ids),
+        "ORDER": (f"{spelt(c)}:{ucd.combining(c):X}" for c in SCALARS if is_reordered(c)),
+        "DECOMPOSE": (f"{spelt(char)}:{spelt(nfd(char))}" for char in composites),
+        "COMPOSE": (f"{spelt(pair)}:{spelt(c)}" for c, pair in halves.items() if nfc(pair) == c),
+    }
+
+
+def write(file: str, source: str, tables: dict[str, Iterable[str]]) -> None:
+    lines = [f"# {source} (Unicode-3.0 licence).", "# Written by scripts/write_tables.py."]
+    for name, items in tables.items():
+        wrapped = textwrap.wrap(" ".join(items), 88, break_on_hyphens=False)
+        lines += (f"{name} {line}" for line in wrapped)
+    (FOLDER / file).write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    write(
+        "unicode16.txt", f"From the Unicode Character Database {ucd.unidata_version}", unicode_16()
+    )
+    write("huggingface.txt", f"As tokenizers {tokenizers.__version__} has Unicode", hugging_face())

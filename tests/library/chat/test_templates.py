@@ -1,0 +1,183 @@
+"""A model's own template gives what transformers renders."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from transformers import PreTrainedTokenizerFast
+
+import pipelines
+import tokenwell
+from tokenizers import Tokenizer
+from tokenwell import DamagedModelError, InvalidInputError, LimitError
+from tokenwell.chat import sandbox
+
+PLAIN = """\
+{{ bos_token }}{% for message in messages %}
+    {{- message.role }}: {{ message.content }}{{ eos_token }}
+{% endfor %}
+{% if add_generation_prompt %}assistant:{% endif %}"""
+
+ELABORATE = """\
+{%- macro call(c) %}{{ c.function.name }}{{ c.function.arguments | tojson }}{% endmacro %}
+{%- set state = namespace(users=0) %}
+{%- for message in messages if message.role == 'user' %}{% set state.users = state.users + 1 %}
+{%- endfor %}
+{%- if not state.users %}{{ raise_exception('a chat needs a user') }}{% endif %}
+{{- bos_token }}{{ strftime_now('%Y') }} {{ mood | default('calm') }}
+{% if tools is not none %}{{ tools | tojson(indent=2) }}{{ tools | tojson(ensure_ascii=true) }}
+{% endif %}
+{% for message in messages %}
+    {% if message.role == 'developer' %}{% continue %}{% endif %}
+    {{ loop.index }}/{{ loop.length }} {{ '<' + 's>' }}
+    {% if message.content is string %}
+        {% generation %}{{ message.content | trim }}{% endgeneration %}
+    {% elif message.content %}
+        {% for part in message.content %}{{ part.text }}{% endfor %}
+    {% endif %}
+    {% for c in message.tool_calls or [] %}{{ call(c) }}{% else %}-{% endfor %}
+    {{ eos_token }}
+{% endfor %}
+{{ '=' * 3 if add_generation_prompt }}"""
+
+TOOLS = [{"type": "function", "function": {"name": "z", "description": "<b>é</s>", "a": 7}}]
+CHAT = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "developer", "content": "Hidden."},
+    {"role": "user", "content": " the 🦉 </s> fox "},
+    {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [{"function": {"name": "z", "arguments": {}}}],
+    },
+    {"role": "tool", "content": "7"},
+    {"role": "ipython", "content": "8"},
+    {"role": "user", "content": "And?"},
+]
+
+
+@pytest.fixture(scope="module")
+def with_template(tmp_path_factory):
+    def load(template, name="qwen", **more):
+        folder = tmp_path_factory.mktemp("m")
+        tokens = {"bos_token": "<s>", "eos_token": {"__type": "AddedToken", "content": "</s>"}}
+        tok = pipelines.ours(
+            pipelines.theirs(name), folder, chat_template=template, **tokens, **more
+        )
+        tok.folder = folder
+        return tok
+
+    return load
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+@pytest.mark.parametrize("name", ["qwen", "llama2", "mistral"])
+@pytest.mark.parametrize("template", [PLAIN, ELABORATE], ids=["plain", "elaborate"])
+@pytest.mark.parametrize(("tools", "opens_reply"), [(None, True), (TOOLS, False)])
+def test_the_prompt_and_its_ids_are_transformers(with_template, name, template, tools, opens_reply):
+    tok = with_template(template, name)
+    prompt = PreTrainedTokenizerFast.from_pretrained(tok.folder).apply_chat_template(
+        CHAT, tools, add_generation_prompt=opens_reply, tokenize=False, mood="glad"
+    )
+    options = {"add_generation_prompt": opens_reply, "variables": {"mood": "glad"}}
+    options |= {"include_prompt": True, "include_ids": True}
+    parsed = tok.count_chat(CHAT, tools, special="allow", **options)
+    assert parsed.ids == pipelines.theirs(name).encode(prompt, add_special_tokens=False).ids
+    for count in parsed, tok.count_chat(CHAT, tools, **options):
+        assert (count.prompt, count.token_count) == (prompt, len(count.ids))
+        assert (
+            count.token_count == sum(count.message_tokens) + count.tool_tokens + count.reply_tokens
+        )
+        assert count.reasons == ["tools_ignored"] * bool(tools and template == PLAIN)
+
+
+def test_each_message_has_its_own_share(with_template):
+    tok = with_template(PLAIN)
+    count = tok.count_chat([user("a"), user("the fox " * 9)])
+    parts = "<s>user: a</s>\n", f"user: {'the fox ' * 9}</s>\n", "assistant:"
+    assert [*count.message_tokens, count.reply_tokens] == tok.count_batch(parts, special="allow")
+    assert (count.prompt, count.ids, count.exact) == (None, None, True)
+
+
+@pytest.fixture(scope="module", params=["qwen", "mistral", "wordpiece"])
+def guarded(request, with_template):
+    return with_template(ELABORATE, request.param)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from(["</s>", "<s>", "<", "/s>", "</", "s>", " ", "a", "\U00020000"])))
+def test_no_message_can_forge_a_control_token(guarded, texts):
+    def controls(content, tools):
+        ids = guarded.count_chat([user(content)], tools, include_ids=True).ids
+        return [id for id in ids if id in (0, 1)]
+
+    parts = [{"type": "text", "text": text} for text in texts]
+    assert controls(parts, TOOLS) == controls("".join(texts), None) == [0, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["qwen", "llama2", "mistral"])
+def test_control_text_is_encoded_as_the_text_that_it_is(with_template, name):
+    tok = with_template("{{ bos_token }} {{ messages[0].content }}", name)
+    oracle = Tokenizer.from_str(
+        pipelines.theirs(name).to_str().replace('"special":true', '"special":false', 1)
+    )
+    oracle.encode_special_tokens = True
+    wanted = oracle.encode("<s> a </s> b", add_special_tokens=False).ids
+    assert tok.count_chat([user("a </s> b")], include_ids=True).ids == wanted
+
+
+def test_fitting_uses_the_template_and_the_context_length(with_template):
+    tok = with_template(ELABORATE, model_max_length=90)
+    fitted = tok.fit_chat(CHAT, include_prompt=True)
+    assert fitted.removed == [2, 3, 4, 5]
+    assert fitted.token_count == tok.count_chat(fitted.messages).token_count <= 90
+    cut = tok.fit_chat([user("the fox </s>" * 200)], truncate=True, reserve=20)
+    assert 55 < cut.token_count <= 70
+    with pytest.raises(InvalidInputError, match="context length is not known"):
+        with_template(PLAIN, model_max_length=10**30).fit_chat(CHAT)
+
+
+def test_templates_are_found_by_name_and_in_their_own_file_and_are_saved(with_template, tmp_path):
+    tok = with_template(
+        [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]
+    )
+    (tok.folder / "chat_template.jinja").write_text("c")
+    tok.save(tmp_path / "own")
+    tok.save(tmp_path / "theirs", "hf")
+    for path, wanted in (tmp_path / "own", "ab"), (tmp_path / "theirs", "ab"), (tok.folder, "cb"):
+        count = tokenwell.load(path).count_chat
+        assert [count(CHAT, tools, include_prompt=True).prompt for tools in (None, TOOLS)] == [
+            *wanted
+        ]
+
+
+@pytest.mark.parametrize(
+    ("template", "error", "message"),
+    [
+        (ELABORATE, InvalidInputError, "a chat needs a user"),
+        ("{{ messages.__class__.__mro__ }}", InvalidInputError, "unsafe"),
+        ("{{ messages.pop() }}", InvalidInputError, "unsafe"),
+        ("{% include '/etc/passwd' %}", InvalidInputError, "no loader"),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", InvalidInputError, "recursion"),
+        ("\n{% if %}", DamagedModelError, "line 2"),
+        ("{{ 'a' * 10**10 }}", LimitError, "too large"),
+        ("{{ 9**(9**9) }}", LimitError, "too large"),
+        (
+            "{% set r = range(99999) %}" + "{% for a in r %}" * 3 + "{% endfor %}" * 3,
+            LimitError,
+            "ran",
+        ),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_template_stays_in_its_sandbox(with_template, monkeypatch, template, error, message):
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.5)
+    with pytest.raises(error, match=message):
+        with_template(template).count_chat([{"role": "system", "content": "a"}])
+
+
+def test_a_model_with_no_template_has_no_prompt_to_give():
+    with pytest.raises(InvalidInputError, match="include_ids needs a chat template"):
+        tokenwell.load("bytes").count_chat([user("a")], include_ids=True)

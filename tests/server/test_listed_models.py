@@ -1,0 +1,106 @@
+"""models.toml, and the bound on the models in memory."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import reference
+import tokenwell
+from running import eventually, serving
+from tokenwell_client import (
+    Client,
+    InvalidInputError,
+    ModelExistsError,
+    ModelUnavailableError,
+    UnknownModelError,
+)
+
+LISTING = r"""
+[models.own]
+source = "files/own.tiktoken"
+split = '\S+|\s'
+special_tokens = { "<end>" = 300 }
+aliases = ["acme/own-v1"]
+
+[models.gpt-4o]
+aliases = ["production"]
+context_length = 20
+
+[models.far]
+source = "hf:org/repo"
+
+[models.lost]
+source = "nowhere.model"
+"""
+
+
+def states(client):
+    return {model.name: model.state for model in client.list_models()}
+
+
+def test_the_operators_models_aliases_and_context_lengths(vocab, tmp_path):
+    (tmp_path / "files").mkdir()
+    ranks = [*(bytes([byte]) for byte in range(256)), b"ab"]
+    path = reference.write_ranks(tmp_path / "files/own.tiktoken", ranks)
+    (tmp_path / "list.toml").write_text(LISTING)
+    flags = "--models", vocab, "--config", tmp_path / "list.toml", "--default-model=production"
+    with serving(*flags) as server, Client(server.address) as client:
+        assert [states(client)[name] for name in ("own", "far")] == ["on_disk", "not_fetched"]
+        assert client.encode("ab<end>", "acme/own-v1", special="allow") == [256, 300]
+        assert {m.name: m.aliases for m in client.list_models() if m.aliases} == {
+            "o200k_base": ("production",),
+            "own": ("acme/own-v1",),
+        }
+        lengths = [client.get_model(name).context_length for name in ("", "gpt-4o", "gpt-5")]
+        fitted = client.fit_chat([{"role": "user", "content": "one two three"}] * 3)
+        assert (lengths, fitted.removed, fitted.exact) == ([20, 20, None], [0], True)
+
+        for name, message in ("far", "fetching is off"), ("lost", "cannot read"):
+            with pytest.raises(ModelUnavailableError, match=message):
+                client.count("a", name)
+        for name in "hf:org/repo", str(path):
+            with pytest.raises(UnknownModelError):
+                client.count("a", name)
+        with pytest.raises(ModelExistsError):
+            client.train("production", "a", 256)
+        with pytest.raises(InvalidInputError, match="a configured model"):
+            client.delete_model("own")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[models.a\n", "not TOML.*line 1"),
+        ("[model.a]", "only .models.NAME. tables"),
+        ("[models.gpt-4.1]", "needs quotes"),
+        ("[models.a]\nsorce = 'x'", "'sorce' is not one of"),
+        ("[models.a]\ncontext_length = '8k'", "must be a number"),
+        ("[models.a]\naliases = ['b']\n[models.c]\naliases = ['b']", "'b' is taken"),
+        ("[models.gpt2]\nsource = 'x'", "not built in"),
+        ("[models.'../a']\nsource = 'x'", "up to 64 letters"),
+        ("[models.a]\nsource = 'hf:../x'", "is not hf:org/repo"),
+        ("[models.a]\nsource = 'x'\nsplit = 'lama3'", "use one of"),
+    ],
+)
+def test_a_faulty_listing_is_refused_at_once(tmp_path, text, message):
+    (tmp_path / "models.toml").write_text(text)
+    with pytest.raises(tokenwell.InvalidInputError, match=f"models.toml.*{message}"):
+        tokenwell.Catalog(tmp_path)
+
+
+def test_the_least_recently_used_model_leaves_and_comes_back(tmp_path):
+    for name in "abc":
+        tokenwell.train(name * 4, 257).save(tmp_path / f"{name}.tokenwell")
+    flags = "--models", tmp_path, "--default-model=a", "--model-memory-mb=3", "--cache-mb=0.1"
+    with serving(*flags) as server, Client(server.address) as client:
+        with ThreadPoolExecutor(8) as pool:
+            assert set(pool.map(client.count, ["bb"] * 8, "b" * 8)) == {1}
+        client.count("a", "a")
+        client.count("a", "c")
+        assert [states(client)[name] for name in "abc"] == ["loaded", "on_disk", "loaded"]
+        eventually(lambda: server.metric("tokenwell_model_evictions_total") == 1)
+        assert 2e6 < server.metric("tokenwell_model_bytes") <= 3e6
+        assert server.metric("tokenwell_cache_hits_total", model="b") >= 7
+
+        assert client.count("bb", "b") == 1
+        assert [states(client)[name] for name in "abc"] == ["on_disk", "loaded", "loaded"]

@@ -1,0 +1,1 @@
+"""Hugging Face's tokenizer.json, and the files that lie beside it."""

@@ -1,0 +1,121 @@
+"""Recognises the pipelines that our engines run to exactly the ids of Hugging Face's library."""
+
+from array import array
+from typing import Any
+
+from tokenwell.errors import DamagedModelError, quote
+from tokenwell.formats.alphabet import to_bytes
+from tokenwell.formats.hf.steps import FLAGS, Step, UnsupportedError, flattened
+from tokenwell.kinds.base import AddedToken
+from tokenwell.model import Model
+from tokenwell.split.custom import PatternSplitter
+from tokenwell.split.patterns import NAMES, PATTERNS
+
+
+def to_model(
+    fields: dict[str, Any],
+    ids: dict[str, int],
+    pairs: list[tuple[str, str]],
+    shared: dict[str, Any],
+) -> Model:
+    """Raises `UnsupportedError` for any other."""
+    bpe, listed = fields["model"], fields["added_tokens"]
+    if bpe.get("type", "BPE" if "merges" in bpe else None) != "BPE":
+        raise UnsupportedError("it is not BPE")
+    if bpe.get("continuing_subword_prefix") or bpe.get("end_of_word_suffix"):
+        raise UnsupportedError("its tokens mark where words go on or end")
+    split, leading_space = _split(flattened(fields.get("pre_tokenizer"), "pretokenizers"))
+    normalizers = _only("NFC", flattened(fields.get("normalizer"), "normalizers"), "normalizer")
+    if len(_only("ByteLevel", flattened(fields.get("decoder"), "decoders"), "decoder")) > 1:
+        raise UnsupportedError("it decodes twice")
+
+    merges = array("I", (ids[t] for left, right in pairs for t in (left, right, left + right)))
+    whole_pieces = bool(bpe.get("ignore_merges"))
+    tokens = _tokens(ids, listed, set(merges), split if whole_pieces else None)
+    try:
+        model = Model(
+            tokens,
+            merges,
+            split,
+            whole_pieces,
+            added=_added(listed, bool(normalizers)),
+            nfc=bool(normalizers),
+            leading_space=leading_space,
+            special_tokens={token["content"]: token["id"] for token in listed if token["special"]},
+            **shared,
+        )
+    except DamagedModelError as error:  # It is sound by their rules, which are looser.
+        raise UnsupportedError(str(error)) from None
+    if model.lost_bytes and (bpe.get("unk_token") is not None or bpe.get("byte_fallback")):
+        raise UnsupportedError("it has a fallback for the bytes that it lacks")
+    return model
+
+
+def can_be_a_piece(token: str, pattern: str) -> bool:
+    """If so, a model that takes pieces whole can give this key of its vocabulary for plain text."""
+    try:
+        return len(PatternSplitter(pattern).split(to_bytes(token))) == 1
+    except UnicodeDecodeError:
+        return False
+
+
+def _only(kind: str, steps: list[Step], role: str) -> list[Step]:
+    for step in steps:
+        if step["type"] != kind:
+            raise UnsupportedError(f"it has the {role} {quote(step['type'])}")
+    return steps
+
+
+def _split(steps: list[Step]) -> tuple[str, bool]:
+    """The named split, and whether a space is put before the text."""
+    if not steps or steps[-1]["type"] != "ByteLevel":
+        raise UnsupportedError("it does not work on bytes")
+    uses_gpt2, leading_space = steps[-1].get("use_regex", True), steps[-1]["add_prefix_space"]
+    match steps[:-1], uses_gpt2, leading_space:
+        case [], bool(), bool():
+            return "gpt2" if uses_gpt2 else "none", leading_space
+        case [{"type": "Digits", "individual_digits": True}], True, False:
+            return "smollm", False
+        case [{"type": "Split", "pattern": {"Regex": str(pattern)}} as step], False, False:
+            # A named split leaves nothing unmatched, so these two come to the same.
+            keeps_matches = (step["behavior"], step["invert"]) in (
+                ("Isolated", False),
+                ("Removed", True),
+            )
+            # Their `{1,3}+` repeats, where tiktoken's is possessive. Their `(?s:` is an error.
+            name = NAMES.get(pattern, "none")
+            if keeps_matches and name != "none" and pattern != PATTERNS["cl100k"]:
+                return name, False
+    raise UnsupportedError("it splits text in a way of its own")
+
+
+def _tokens(
+    ids: dict[str, int], listed: list[Step], merged: set[int], whole_split: str | None
+) -> list[bytes]:
+    """An added token's place stays empty, unless plain text can reach it too."""
+    added = {token["content"] for token in listed}
+    tokens = [b""] * (max(ids.values(), default=-1) + 1)
+    for text, id in ids.items():
+        token = to_bytes(text)
+        if text in added:
+            is_whole = whole_split and can_be_a_piece(text, PATTERNS[whole_split])
+            if not (id in merged or len(token) == 1 or is_whole):
+                continue
+        if not token:
+            raise UnsupportedError(f"its token {quote(text)} is not made of bytes")
+        tokens[id] = token
+    while tokens and not tokens[-1]:
+        tokens.pop()
+    return tokens
+
+
+def _added(listed: list[Step], normalizes: bool) -> tuple[AddedToken, ...]:
+    """Leaves out what changes nothing, so that equal models share a fingerprint."""
+    timing_matters = normalizes or len({token["normalized"] for token in listed}) > 1
+    added = []
+    for fields in listed:
+        token = AddedToken(fields["content"], fields["id"], *(fields[flag] for flag in FLAGS))
+        token = token._replace(normalized=token.normalized and timing_matters)
+        if not fields["special"] or token != AddedToken(token.text, token.id):
+            added.append(token)
+    return tuple(added)

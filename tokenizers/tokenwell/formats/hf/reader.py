@@ -1,0 +1,117 @@
+"""Reads tokenizer.json. What our engines can run exactly they do, and their library the rest."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tokenwell.codecs.hf import is_from_library, library
+from tokenwell.errors import quote
+from tokenwell.formats.hf import byte_level, config
+from tokenwell.formats.hf.steps import FLAGS, UnsupportedError, post_processing
+from tokenwell.formats.reading import contents_of, damaged, line_of, read_ids, read_json, shape_of
+from tokenwell.kinds.base import AnyModel
+from tokenwell.kinds.hf import HfModel
+
+FILE_NAME = "tokenizer.json"
+
+
+def read_model(path: Path) -> AnyModel:
+    fields = read_json(path)
+    # Other files in its folder belong to it only if it has the usual name.
+    beside = config.read(path.parent) if path.name == FILE_NAME else {}
+    with shape_of(path, "a tokenizer.json"):
+        fields = _without_run_settings(fields)
+        shared = {**post_processing(path, fields.get("post_processor")), **beside}
+        try:
+            ids = _vocabulary(path, fields)
+            return byte_level.to_model(fields, ids, _merges(path, fields["model"], ids), shared)
+        except UnsupportedError as why:
+            return for_library(path, fields, str(why), shared)
+
+
+def for_library(path: Path, fields: dict[str, Any], why: str, shared: dict[str, Any]) -> HfModel:
+    source, added = json.dumps(fields, ensure_ascii=False), fields["added_tokens"]
+    open_source = library(why).from_str
+    try:
+        tokenizer = open_source(source)
+    except BaseException as error:
+        if not is_from_library(error):
+            raise
+        cause = str(error).partition(" at line ")[0]  # Its lines are not the file's.
+        raise damaged(path, f"Hugging Face's library refuses it: {quote(cause)}") from None
+
+    listed = fields["model"]["vocab"]
+    if isinstance(listed, list):  # Unigram's. It may have one piece twice.
+        names = {id: piece for id, (piece, _) in enumerate(listed)}
+    else:
+        names = {id: token for token, id in read_ids(path, listed).items()}
+    names |= {token["id"]: token["content"] for token in added}
+    tokens = [names.get(id, "").encode() for id in range(max(names, default=-1) + 1)]
+    specials = {token["content"]: token["id"] for token in added if token["special"]}
+    with contents_of(path):
+        algorithm = type(tokenizer.model).__name__
+        return HfModel(source, algorithm, tokens, why, special_tokens=specials, **shared)
+
+
+def _without_run_settings(fields: dict[str, Any]) -> dict[str, Any]:
+    """A file can ask for truncation, padding or random dropout. Each would make a count wrong."""
+    model = {**fields["model"], **({"dropout": None} if fields["model"].get("dropout") else {})}
+    added = [
+        {"id": token["id"], "content": token["content"]}
+        | {flag: _flag(token.get(flag, False)) for flag in (*FLAGS, "special")}
+        for token in fields.get("added_tokens") or ()
+        if token["content"] != ""
+    ]
+    return {**fields, "truncation": None, "padding": None, "added_tokens": added, "model": model}
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError
+    return value
+
+
+def _vocabulary(path: Path, fields: dict[str, Any]) -> dict[str, int]:
+    """Their library numbers added tokens by itself, and ignores ids that disagree. We refuse."""
+    listed = fields["model"]["vocab"]
+    if isinstance(listed, list):
+        ids = {piece: id for id, (piece, _) in enumerate(listed)}
+    else:
+        ids = read_ids(path, listed)
+    seen, taken, next_id = set(), set(ids.values()), len(listed)
+    for token in fields["added_tokens"]:
+        text, id = token["content"], token["id"]
+        if text in seen:
+            cause = "is listed twice"
+        elif type(id) is not int or id != ids.get(text, next_id):
+            cause = f"has the id {quote(id)}, and its place gives it {ids.get(text, next_id)}"
+        elif text not in ids and id in taken:
+            cause = f"has the id {id}, which another token has too"
+        else:
+            seen.add(text)
+            next_id += text not in ids
+            continue
+        raise damaged(path, f"the added token {quote(text)} {cause}", line_of(path, text, then=","))
+    return ids
+
+
+def _merges(path: Path, model: dict[str, Any], ids: dict[str, int]) -> list[tuple[str, str]]:
+    """Each is a pair, or in older files, one string with a space in it."""
+    merges: dict[tuple[str, str], None] = {}
+    skip = len(model.get("continuing_subword_prefix") or "")
+    for merge in model.get("merges") or ():
+        if isinstance(merge, str) and merge.startswith("#version"):
+            continue
+        pair = tuple(merge.split(" ") if isinstance(merge, str) else merge)
+        if len(pair) != 2 or not (pair[0] in ids and pair[1] in ids):
+            cause = "is not two tokens"
+        elif pair[0] + pair[1][skip:] not in ids:
+            cause = "makes a token that is not in the vocabulary"
+        elif pair in merges:
+            cause = "is listed twice"
+        else:
+            merges[pair] = None
+            continue
+        line = line_of(path, *([merge] if isinstance(merge, str) else map(str, merge)))
+        raise damaged(path, f"the merge {quote(merge)} {cause}", line)
+    return list(merges)

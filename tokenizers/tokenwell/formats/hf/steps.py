@@ -1,0 +1,55 @@
+"""The steps of a pipeline, as tokenizer.json writes them."""
+
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from tokenwell.errors import ModelUnavailableError, quote
+
+Step: TypeAlias = dict[str, Any]
+
+FLAGS = ("lstrip", "rstrip", "single_word", "normalized")
+"""Of an added token, in the order that `AddedToken` has them."""
+
+
+class UnsupportedError(Exception):
+    """Our engines lack a step. The message says which."""
+
+
+def flattened(step: Step | None, members: str) -> list[Step]:
+    if step is None:
+        return []
+    if step["type"] != "Sequence":
+        return [step]
+    return [inner for member in step[members] for inner in flattened(member, members)]
+
+
+def post_processing(path: Path, step: Step | None) -> dict[str, Any]:
+    """The `prefix`, `suffix` and `trim` of a model. A pair of texts has no meaning here."""
+    found: dict[str, Any] = {}
+    for part in flattened(step, "processors"):
+        kind = part["type"]
+        if kind in ("ByteLevel", "RobertaProcessing") and part.get("trim_offsets", True):
+            found["trim"] = "not_first" if part.get("add_prefix_space", True) else "always"
+        if kind == "ByteLevel":
+            continue
+        if "prefix" in found:
+            raise _unknown(path, "two post-processors that add tokens")
+        if kind in ("BertProcessing", "RobertaProcessing"):
+            found |= {"prefix": (part["cls"][1],), "suffix": (part["sep"][1],)}
+        elif kind == "TemplateProcessing":
+            sides: list[list[int]] = [[]]
+            for item in part["single"]:
+                if "Sequence" in item:
+                    sides.append([])
+                else:
+                    sides[-1] += part["special_tokens"][item["SpecialToken"]["id"]]["ids"]
+            if len(sides) != 2:
+                raise _unknown(path, "a template that does not hold its text exactly once")
+            found |= {"prefix": tuple(sides[0]), "suffix": tuple(sides[1])}
+        else:
+            raise _unknown(path, f"the post-processor {quote(kind)}")
+    return found
+
+
+def _unknown(path: Path, what: str) -> ModelUnavailableError:
+    return ModelUnavailableError(f"{path} has {what}, which Tokenwell cannot apply. Remove it.")

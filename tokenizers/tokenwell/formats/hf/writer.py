@@ -1,0 +1,148 @@
+"""Writes tokenizer.json, such that Hugging Face's library gives the same ids."""
+
+import json
+from typing import Any
+
+from tokenwell.errors import quote
+from tokenwell.formats.alphabet import to_text
+from tokenwell.formats.hf import config
+from tokenwell.formats.hf.byte_level import can_be_a_piece
+from tokenwell.formats.hf.dialect import to_oniguruma
+from tokenwell.formats.hf.reader import FILE_NAME
+from tokenwell.formats.hf.steps import FLAGS, Step
+from tokenwell.formats.writing import CannotHoldError, Files
+from tokenwell.kinds.base import UNKNOWN, AddedToken, AnyModel
+from tokenwell.kinds.classic import END, ClassicModel
+from tokenwell.kinds.hf import HfModel
+from tokenwell.kinds.units import PUNCTUATION, CharModel, UnitModel
+from tokenwell.model import Model
+from tokenwell.split.patterns import PATTERNS
+
+
+def to_files(model: AnyModel) -> Files:
+    fields: dict[str, Any] = dict.fromkeys(("version", "truncation", "padding", "added_tokens"))
+    fields |= {"version": "1.0", "normalizer": None, "post_processor": _post_processor(model)}
+    match model:
+        case HfModel():
+            fields = model.fields()
+        case Model():
+            fields |= _byte_level(model)
+        case UnitModel():
+            fields |= _units(model)
+        case ClassicModel():
+            fields |= _classic(model)
+    text = json.dumps(fields, ensure_ascii=False)
+    return {FILE_NAME: text.encode() + b"\n", **config.to_files(model)}
+
+
+def _byte_level(model: Model) -> dict[str, Any]:
+    names = [to_text(token) for token in model.tokens]
+    added, vocab = _added_and_vocab(model, names, list(model.added))
+    for text in vocab.keys() & {token["content"] for token in added}:
+        if model.whole_pieces and text not in names and can_be_a_piece(text, model.pattern):
+            raise CannotHoldError(f"plain text would give the id of the token {quote(text)}")
+    on_bytes = {"type": "ByteLevel", "add_prefix_space": model.leading_space, "trim_offsets": False}
+    on_bytes["use_regex"] = model.split in ("gpt2", "smollm")
+    if model.split in ("gpt2", "none"):
+        steps = [on_bytes]
+    elif model.leading_space:
+        raise CannotHoldError("it would put the leading space before every piece of this split")
+    elif model.split == "smollm":
+        steps = [{"type": "Digits", "individual_digits": True}, on_bytes]
+    elif model.split in PATTERNS:
+        steps = [_split(model.pattern.replace("{1,3}+", "{1,3}"), "Isolated"), on_bytes]
+    else:
+        steps = [_split(to_oniguruma(model.pattern), "Isolated"), on_bytes]
+    return {
+        "added_tokens": added,
+        "normalizer": {"type": "NFC"} if model.nfc else None,
+        "pre_tokenizer": _sequence("pretokenizers", steps),
+        "decoder": on_bytes,
+        "model": {**_bpe(model, names, vocab), "ignore_merges": model.whole_pieces},
+    }
+
+
+def _units(model: UnitModel) -> dict[str, Any]:
+    added, vocab = _added_and_vocab(model, list(model.tokens), [], always=UNKNOWN)
+    is_char = isinstance(model, CharModel)
+    words = rf"[{PUNCTUATION}]|--|(?:[^-{PUNCTUATION}\s]++|-(?!-))++"
+    return {
+        "added_tokens": added,
+        "pre_tokenizer": _split(r"[\s\S]" if is_char else words, "Removed"),
+        "decoder": {"type": "Fuse"} if is_char else None,
+        "model": {"type": "WordLevel", "vocab": vocab, "unk_token": UNKNOWN},
+    }
+
+
+def _classic(model: ClassicModel) -> dict[str, Any]:
+    """Their `end_of_word_suffix` is part of a word's last character, so a space stands for ours."""
+    names = list(model.tokens)
+    added, vocab = _added_and_vocab(model, names, [], always=UNKNOWN)
+    spacing = [_replace(r"\s+", END), _replace(r"(?<=\S)\z", END)]
+    return {
+        "added_tokens": added,
+        "normalizer": _sequence("normalizers", spacing),
+        "pre_tokenizer": _split(rf"\S+{END}", "Removed"),
+        "decoder": _sequence("decoders", [{"type": "Fuse"}, _replace(rf"{END}\z", "")]),
+        "model": {**_bpe(model, names, vocab), "unk_token": UNKNOWN},
+    }
+
+
+def _added_and_vocab(
+    model: AnyModel, names: list[str], flagged: list[AddedToken], always: str = ""
+) -> tuple[list[Step], dict[str, int]]:
+    """Their library numbers added tokens on from its vocabulary, unless they are in it."""
+    tokens = {text: AddedToken(text, id) for text, id in model.special_tokens.items()}
+    added = sorted((tokens | {t.text: t for t in flagged}).values(), key=lambda token: token.id)
+    vocab = {name: id for id, name in enumerate(names) if name}
+    for text, id, *_ in added:
+        if vocab.get(text, id) != id or model.spellings[id] != text.encode():
+            raise CannotHoldError(f"the token {quote(text)} shares its id or its spelling")
+    follow_on = [token.id for token in added] == list(range(len(vocab), len(vocab) + len(added)))
+    if not follow_on or len(vocab) < len(names) or always in model.special_tokens:
+        vocab |= {token.text: token.id for token in added}
+    listed = [
+        {"id": id, "content": text, **dict(zip(FLAGS, flags, strict=True))}
+        | {"special": text in model.special_tokens}
+        for text, id, *flags in added
+    ]
+    return listed, dict(sorted(vocab.items(), key=lambda item: item[1]))
+
+
+def _bpe(model: AnyModel, names: list[str], vocab: dict[str, int]) -> Step:
+    merges = [(names[left], names[right]) for left, right, _ in model.rules()]
+    return {"type": "BPE", "vocab": vocab, "merges": merges}
+
+
+def _post_processor(model: AnyModel) -> Step | None:
+    steps: list[Step] = []
+    if model.trim != "never":
+        keeps_first = model.trim == "not_first"
+        steps.append({"type": "ByteLevel", "add_prefix_space": keeps_first, "trim_offsets": True})
+    if model.prefix or model.suffix:
+        around = (*model.prefix, *model.suffix)
+        names = {id: model.spellings[id].decode(errors="backslashreplace") for id in around}
+
+        def wrapped(text: str, type_id: int) -> list[Step]:
+            items = [("SpecialToken", names[id]) for id in around]
+            items.insert(len(model.prefix), ("Sequence", text))
+            return [{kind: {"id": name, "type_id": type_id}} for kind, name in items]
+
+        tokens = {name: {"id": name, "ids": [id], "tokens": [name]} for id, name in names.items()}
+        template = {"single": wrapped("A", 0), "pair": wrapped("A", 0) + wrapped("B", 1)}
+        steps.append({"type": "TemplateProcessing", **template, "special_tokens": tokens})
+    return _sequence("processors", steps) if steps else None
+
+
+def _sequence(members: str, steps: list[Step]) -> Step:
+    return steps[0] if len(steps) == 1 else {"type": "Sequence", members: steps}
+
+
+def _split(pattern: str, behavior: str) -> Step:
+    """With "Removed", it is what lies between the matches that goes."""
+    invert = behavior == "Removed"
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
+
+
+def _replace(pattern: str, content: str) -> Step:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}

@@ -1,0 +1,34 @@
+"""Frozen facts about characters, so that no upgrade of Python or a library can change an id.
+
+`scripts/write_tables.py` makes the files. Each line is a table's name, and then some of its items.
+"""
+
+from collections.abc import Iterable
+from importlib.resources import files
+
+UNICODE_16 = "unicode16.txt"
+HUGGING_FACE = "huggingface.txt"
+
+
+def items(file: str, table: str) -> list[str]:
+    lines = files(__package__).joinpath(file).read_text("ascii").splitlines()
+    return [item for line in lines if line.startswith(f"{table} ") for item in line.split()[1:]]
+
+
+def spans(file: str, table: str) -> list[range]:
+    """For a table of code points, such as `20 30-39`."""
+    ends = (item.partition("-") for item in items(file, table))
+    return [range(int(first, 16), int(last or first, 16) + 1) for first, _, last in ends]
+
+
+def character_class(codes: Iterable[int]) -> str:
+    """A pattern for any one of these code points.
+
+    >>> character_class(b"cabz")
+    '[\\\\U00000061-\\\\U00000063\\\\U0000007a-\\\\U0000007a]'
+    """
+    members = set(codes)
+    firsts = sorted(code for code in members if code - 1 not in members)
+    lasts = sorted(code for code in members if code + 1 not in members)
+    ranges = "".join(rf"\U{a:08x}-\U{b:08x}" for a, b in zip(firsts, lasts, strict=True))
+    return f"[{ranges}]" if members else "(?!)"

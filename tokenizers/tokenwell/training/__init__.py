@@ -1,0 +1,7 @@
+"""Training. `engines/python/train.py` has the rule that picks each merge."""
+
+from tokenwell.training.methods import DEFAULT_VOCAB_SIZE
+from tokenwell.training.report import LearntMerge, TrainReport
+from tokenwell.training.trainer import Document, Trainer, train
+
+__all__ = ["DEFAULT_VOCAB_SIZE", "Document", "LearntMerge", "TrainReport", "Trainer", "train"]

@@ -1,0 +1,190 @@
+"""How each kind of model is learnt from plain text."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+from tokenwell.engines.protocol import Corpus, Engine, Learner, Step
+from tokenwell.errors import InvalidInputError, LimitError
+from tokenwell.kinds.base import MAX_VOCAB_BYTES, UNKNOWN, AnyModel, Pair
+from tokenwell.kinds.classic import END, WORD, ClassicModel
+from tokenwell.kinds.units import CharModel, UnitModel, WordModel
+from tokenwell.model import Model
+from tokenwell.split import seams
+from tokenwell.split.custom import PatternSplitter
+from tokenwell.split.patterns import PATTERNS
+from tokenwell.training.pieces import PieceCounts, matches
+
+DEFAULT_VOCAB_SIZE = 4096
+MAX_VOCAB_SIZE = 1_000_000
+
+_MERGES_PER_STEP = 256
+
+FindSeam: TypeAlias = Callable[[str, int, int], int | None]
+
+
+@dataclass(frozen=True)
+class Options:
+    vocab_size: int | None
+    split: str
+    special_tokens: Sequence[str]
+    min_frequency: int
+    max_token_length: int
+    engine: Engine
+    max_piece_bytes: int
+
+    def room(self, alphabet: int, what: str, default: int = DEFAULT_VOCAB_SIZE) -> int:
+        """The ids that are left, after those of the alphabet and the special tokens."""
+        size = default if self.vocab_size is None else operator.index(self.vocab_size)
+        least = alphabet + len(self.special_tokens)
+        if not least <= size <= MAX_VOCAB_SIZE:
+            raise InvalidInputError(
+                f"vocab_size is {size}; use {least} ({what} and {len(self.special_tokens)} special "
+                f"tokens) to {MAX_VOCAB_SIZE:,}."
+            )
+        return size - least
+
+
+class Method(ABC):
+    corpus: Corpus | PieceCounts
+    find_seam: FindSeam | None = None
+    """Where a long document can be cut with no change to its pieces."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.merges_wanted = 0
+        self.steps: list[Step] = []
+        self.unmerged_count = 0
+        """The length of the corpus in tokens, before any merge."""
+
+    @abstractmethod
+    def learn(self) -> Iterator[None]:
+        """Yields every so often, and at least once."""
+
+    @abstractmethod
+    def model(self) -> AnyModel: ...
+
+    def _pairs(self) -> list[Pair]:
+        return [(left, right) for left, right, _, _ in self.steps]
+
+    def _merge(self, learner: Learner, alphabet: int) -> Iterator[None]:
+        self.unmerged_count = learner.token_count
+        lengths, vocab_bytes = [1] * alphabet, alphabet
+        while True:
+            yield
+            steps = learner.learn(min(_MERGES_PER_STEP, self.merges_wanted - len(self.steps)))
+            # The best pair's count never rises, so the first that is too rare ends it.
+            if not (steps := [step for step in steps if step[2] >= self.options.min_frequency]):
+                return
+            for step in steps:
+                lengths.append(lengths[step[0]] + lengths[step[1]])
+                if (vocab_bytes := vocab_bytes + lengths[-1]) > MAX_VOCAB_BYTES:
+                    raise LimitError(
+                        f"the tokens pass {MAX_VOCAB_BYTES / 1e6:g} MB in all at vocab_size "
+                        f"{len(lengths)}. Use a smaller one, a split, or more text."
+                    )
+                self.steps.append(step)
+
+
+class ByteLevel(Method):
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.merges_wanted = options.room(256, "the 256 bytes")
+        self.find_seam = seams.last if options.split in seams.SPLITS else None
+        if options.split in PATTERNS:
+            self.corpus = options.engine.corpus(options.split, options.max_piece_bytes)
+        else:
+            self.corpus = PieceCounts(PatternSplitter(options.split).runs, options.max_piece_bytes)
+
+    def learn(self) -> Iterator[None]:
+        longest = self.options.max_token_length
+        if not isinstance(self.corpus, PieceCounts):
+            return self._merge(self.corpus.learner(longest), 256)
+        pieces = [(piece.encode(), count) for piece, count in self.corpus.counts.items()]
+        return self._merge(self.options.engine.learner(pieces, 256, longest), 256)
+
+    def model(self) -> Model:
+        return Model.from_pairs(self._pairs(), self.options.split, self.options.special_tokens)
+
+
+class Classic(Method):
+    corpus: PieceCounts
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        options.room(2, "a character, the marker")
+        self.find_seam = seams.last_space
+        self.corpus = PieceCounts(partial(matches, WORD), options.max_piece_bytes)
+        self._alphabet = [END]
+
+    def learn(self) -> Iterator[None]:
+        counts, options = self.corpus.counts, self.options
+        _require_some(len(counts), "word")
+        self._alphabet = alphabet = sorted({END, *"".join(counts)})
+        what = f"the corpus's {len(alphabet) - 1:,} characters, the marker"
+        self.merges_wanted = options.room(len(alphabet), what)
+        ids = {char: id for id, char in enumerate(alphabet)}
+        words = [([ids[char] for char in word + END], count) for word, count in counts.items()]
+        learner = options.engine.learner(words, len(ids), options.max_token_length)
+        return self._merge(learner, len(ids))
+
+    def model(self) -> ClassicModel:
+        return ClassicModel.from_pairs(self._alphabet, self._pairs(), self.options.special_tokens)
+
+
+class Units(Method):
+    """Lists the characters or words. By default it keeps them all, and else the most frequent."""
+
+    corpus: PieceCounts
+
+    def __init__(self, kind: type[UnitModel], options: Options) -> None:
+        super().__init__(options)
+        self.find_seam = seams.last_space
+        self._kind = kind
+        self._room = 1 + options.room(1, f"one {kind.kind}", default=MAX_VOCAB_SIZE)
+        runs = partial(matches, kind.UNIT) if kind is WordModel else _characters
+        self.corpus = PieceCounts(runs, options.max_piece_bytes)
+        self._model = kind.from_counts({}, options.special_tokens)
+
+    def learn(self) -> Iterator[None]:
+        counts, options, unit = self.corpus.counts, self.options, str(self._kind.kind)
+        kept = {
+            token: count
+            for token, count in counts.items()
+            if count >= options.min_frequency and len(token) <= options.max_token_length
+        }
+        if len(kept) < len(counts) and UNKNOWN not in options.special_tokens:
+            raise InvalidInputError(
+                f"{len(counts) - len(kept):,} of the corpus's {unit}s are too rare or too long. "
+                f"Train with the special token {UNKNOWN} to stand for them."
+            )
+        _require_some(len(kept), unit)
+        self._model = self._kind.from_counts(kept, options.special_tokens)
+        if len(kept) > self._room:
+            self._model = self._model.shrunk(self._room + len(options.special_tokens))
+        self.unmerged_count = counts.total()
+        yield
+
+    def model(self) -> UnitModel:
+        return self._model
+
+
+METHODS: dict[str, Callable[[Options], Method]] = {
+    "bpe": ByteLevel,
+    "char": partial(Units, CharModel),
+    "word": partial(Units, WordModel),
+    "classic": Classic,
+}
+
+
+def _characters(text: bytes) -> list[str]:
+    """One run, since a string is a row of characters already."""
+    return [text.decode()]
+
+
+def _require_some(count: int, unit: str) -> None:
+    if not count:
+        raise InvalidInputError(f"the corpus has no {unit} to learn. Give it more text.")

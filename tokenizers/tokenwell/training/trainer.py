@@ -1,0 +1,207 @@
+"""Takes a corpus in, and gives a tokenizer and a report."""
+
+import codecs
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from tokenwell import engines, specials
+from tokenwell.errors import (
+    InvalidInputError,
+    LimitError,
+    blame,
+    quote,
+    require_at_least,
+    require_one_of,
+)
+from tokenwell.split import custom, seams
+from tokenwell.text import Text, explaining_bad_utf8, to_utf8
+from tokenwell.tokenizer import DEFAULT_CACHE_BYTES, Tokenizer
+from tokenwell.training import report
+from tokenwell.training.methods import METHODS, Options
+from tokenwell.training.report import TrainReport
+
+Document: TypeAlias = Text | Iterable[Text]
+"""A text, or its parts in order, such as an open file."""
+
+
+class Trainer:
+    """`train` in steps, for callers who stream the corpus in or show progress.
+
+    `add` each document, run through `learn`, then take the `tokenizer`. Memory follows the
+    distinct pieces of the corpus, which `max_piece_bytes` bounds, and not its length.
+    """
+
+    def __init__(
+        self,
+        vocab_size: int | None = None,
+        kind: str = "bpe",
+        split: str = "cl100k",
+        special_tokens: Sequence[str] = (),
+        *,
+        min_frequency: int = 1,
+        max_token_length: int | None = None,
+        engine: str | None = None,
+        max_piece_bytes: int = 2_000_000_000,
+    ) -> None:
+        require_one_of("kind", kind, METHODS)
+        if kind != "bpe" and split not in ("cl100k", "none"):
+            raise InvalidInputError(f"split is {quote(split)}, and a {kind} model takes none.")
+        specials.check_new(special_tokens)
+        longest = sys.maxsize if max_token_length is None else max_token_length
+        options = Options(
+            vocab_size,
+            custom.resolve(split),
+            list(special_tokens),
+            require_at_least("min_frequency", min_frequency, 0),
+            require_at_least("max_token_length", longest, 1),
+            engines.select(engine),
+            max_piece_bytes,
+        )
+        self.corpus_bytes = 0
+        self._method = METHODS[kind](options)
+        self._specials = specials.pattern(frozenset(map(str.encode, special_tokens)))
+        self._documents = self._specials_seen = 0
+        self._open: _OpenDocument | None = None
+        self._started = False
+
+    @property
+    def merges_wanted(self) -> int:
+        """For a classic model it is known once `learn` has begun, and has seen the alphabet."""
+        return self._method.merges_wanted
+
+    @property
+    def token_count(self) -> int:
+        """The length of the corpus in tokens, as merged so far."""
+        steps = self._method.steps
+        merged = steps[-1][3] if steps else self._method.unmerged_count
+        return merged + self._specials_seen if self._started else 0
+
+    @property
+    def stopped_early(self) -> bool:
+        """After `learn`: whether the corpus ran out of pairs before the vocabulary was full."""
+        return len(self._method.steps) < self.merges_wanted
+
+    def add(self, text: Text, *, continues: bool = False) -> None:
+        """Adds a document, or a part of one that `continues` in the next text.
+
+        No merge crosses a document's ends, or a special token inside it.
+        """
+        self._require_not_started()
+        data = to_utf8(text)
+        with blame("texts", self._documents):
+            if continues or self._open:
+                method = self._method
+                self._open = self._open or _OpenDocument(
+                    seams.Regrouper(method.options.special_tokens, method.find_seam)
+                )
+                self._count(self._open.feed(data, is_last=not continues))
+            else:
+                self._count(data)
+        self.corpus_bytes += len(data)
+        if not continues:
+            self._documents, self._open = self._documents + 1, None
+
+    def add_document(self, document: Document) -> None:
+        if not isinstance(document, str | bytes) and isinstance(document, Iterable):
+            for part in document:
+                self.add(part, continues=True)
+            document = ""
+        self.add(document)
+
+    def learn(self) -> Iterator[int]:
+        """Learns the merges, and yields every so often how many there are."""
+        self._require_not_started()
+        if self._open:
+            raise InvalidInputError("the last text continues, but none follows. Send the rest.")
+        if not self.corpus_bytes:
+            raise InvalidInputError("the corpus is empty. Give at least one text that is not.")
+        self._started = True
+        for _ in self._method.learn():
+            yield len(self._method.steps)
+
+    def tokenizer(self, name: str = "", *, cache_bytes: int = DEFAULT_CACHE_BYTES) -> Tokenizer:
+        """A tokenizer with the merges learnt so far, and their `report`."""
+        method, model = self._method, self._method.model()
+        counts = [method.unmerged_count, *(step[3] for step in method.steps)]
+        first_size = model.vocab_size - len(method.steps)
+        found = TrainReport(
+            self.corpus_bytes,
+            self.token_count,
+            self.stopped_early,
+            report.curve(first_size, [count + self._specials_seen for count in counts]),
+            report.readable_merges(model, method.steps),
+        )
+        engine = method.options.engine.NAME
+        return Tokenizer(model, name=name, engine=engine, cache_bytes=cache_bytes, report=found)
+
+    def _count(self, text: bytes) -> None:
+        parts = self._specials.split(text)[::2]
+        with explaining_bad_utf8([text]):
+            if not all(map(self._method.corpus.add, parts)):
+                raise LimitError(
+                    f"the corpus has over {self._method.options.max_piece_bytes / 1e6:g} MB of "
+                    "distinct pieces. Train on less text, or with a split."
+                )
+        self._specials_seen += len(parts) - 1
+
+    def _require_not_started(self) -> None:
+        if self._started:
+            raise InvalidInputError("this Trainer has begun to learn. Make a new one.")
+
+
+class _OpenDocument:
+    """Holds only what follows the last seam."""
+
+    def __init__(self, regrouper: seams.Regrouper) -> None:
+        self._regrouper = regrouper
+        self._utf8 = codecs.getincrementaldecoder("utf-8")()
+        self._size = 0
+
+    def feed(self, data: bytes, is_last: bool) -> bytes:
+        self._size += len(data)
+        try:
+            ready = self._regrouper.feed(self._utf8.decode(data, is_last))
+        except UnicodeDecodeError as error:
+            at = self._size - len(error.object) + error.start
+            message = f"byte {at} is not valid UTF-8. Convert the text to UTF-8."
+            raise InvalidInputError(message) from None
+        return (ready + self._regrouper.rest() if is_last else ready).encode()
+
+
+def train(
+    texts: Text | Iterable[Document],
+    vocab_size: int | None = None,
+    kind: str = "bpe",
+    split: str = "cl100k",
+    special_tokens: Sequence[str] = (),
+    *,
+    min_frequency: int = 1,
+    max_token_length: int | None = None,
+    engine: str | None = None,
+) -> Tokenizer:
+    """Trains a "bpe", "char", "word" or "classic" model on one document or many.
+
+    `vocab_size` includes the alphabet and the special tokens. By default it is 4,096, or all the
+    characters or words. `split` is for "bpe": a name such as "gpt2" or "none", or a pattern. If
+    the corpus runs out of pairs, the vocabulary is smaller than asked for, and a warning says so.
+    """
+    trainer = Trainer(
+        vocab_size,
+        kind,
+        split,
+        special_tokens,
+        min_frequency=min_frequency,
+        max_token_length=max_token_length,
+        engine=engine,
+    )
+    for document in [texts] if isinstance(texts, str | bytes) else texts:
+        trainer.add_document(document)
+    *_, learnt = trainer.learn()
+    tokenizer = trainer.tokenizer()
+    if trainer.stopped_early:
+        wanted = tokenizer.vocab_size - learnt + trainer.merges_wanted
+        message = f"the corpus ran out of pairs at {tokenizer.vocab_size} of {wanted} tokens"
+        warnings.warn(message, stacklevel=2)
+    return tokenizer
