@@ -7,9 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from typer.main import get_command
 
 import reference
+from tokenwell import Catalog
 from tokenwell_client import Client
 from tokenwell_server.cli import app
 from tokenwell_server.rpc import status
@@ -20,12 +22,19 @@ def examples(page, language):
     return "".join(re.findall(rf"(?s)```{language}\n(.*?)```", text))
 
 
-def test_budgeting(server, vocab, monkeypatch):
+@pytest.mark.parametrize("page", ["budgeting.md", "training.md"])
+def test_python_sessions(page, server, vocab, monkeypatch):
     monkeypatch.setenv("TOKENWELL_MODELS", str(vocab))
-    session = examples("budgeting.md", "pycon").replace("127.0.0.1:50051", server.address)
-    test = doctest.DocTestParser().get_doctest(session, {}, "budgeting.md", None, 0)
+    session = examples(page, "pycon").replace("127.0.0.1:50051", server.address)
+    test = doctest.DocTestParser().get_doctest(session, {}, page, None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(test)
     assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_list_of_models_is_valid(tmp_path):
+    (tmp_path / "models.toml").write_text(examples("models.md", "toml"))
+    catalog = Catalog(tmp_path)
+    assert (catalog.resolve("chat").name, catalog.context_length("gpt-4.1")) == ("smol", 1_047_576)
 
 
 def test_counting(vocab, tmp_path):

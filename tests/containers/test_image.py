@@ -22,7 +22,7 @@ def gather_wheels(project):
     run(*pip, "wheel", "--no-deps", "--wheel-dir=deploy/wheels", ".", cwd=project)
     [wheel] = (project / "deploy/wheels").glob("tokenwell-*.whl")
     options = "--dest=deploy/wheels", "--constraint=constraints.txt", "--only-binary=:all:"
-    run(*pip, "download", *options, f"--python-version={version}", wheel, cwd=project)
+    run(*pip, "download", *options, f"--python-version={version}", f"{wheel}[hf]", cwd=project)
 
 
 @pytest.fixture(scope="module")
