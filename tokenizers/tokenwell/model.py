@@ -148,6 +148,8 @@ class Model(AnyModel):
         for special, id in self.special_tokens.items():
             if not special or id < 0 or (id < len(tokens) and tokens[id]):
                 raise DamagedModelError(f"the special token {quote(special)} cannot have id {id}")
+        if len({token.text for token in self.added}) < len(self.added):
+            raise DamagedModelError("an added token is listed twice")
         for text, id, *_ in self.added:
             is_taken = 0 <= id < len(tokens) and tokens[id] not in (b"", text.encode())
             if not text or id < 0 or is_taken or self.special_tokens.get(text, id) != id:

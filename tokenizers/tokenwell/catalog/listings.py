@@ -1,5 +1,6 @@
 """`models.toml`: the operator's models, aliases and context lengths."""
 
+import errno
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -85,7 +86,19 @@ def _listing(name: str, table: Any, folder: Path) -> Listing:
     if source.startswith(hub.PREFIX):
         hub.parse(source)
         return listing
-    return replace(listing, source=folder / os.path.expanduser(source))
+    path = folder / os.path.expanduser(source)
+    if _is_too_long(path):
+        raise InvalidInputError(f"source is {quote(source)}, which is too long for a path.")
+    return replace(listing, source=path)
+
+
+def _is_too_long(path: Path) -> bool:
+    """A file that is only absent may come later, and is reported when its model is asked for."""
+    try:
+        path.stat()
+    except OSError as error:
+        return error.errno == errno.ENAMETOOLONG
+    return False
 
 
 def _is_sound(key: str, value: object) -> bool:

@@ -68,9 +68,16 @@ def to_files(any_model: AnyModel) -> Files:
             raise CannotHoldError(
                 f"a special token needs brackets and an id of its own, unlike {quote(token)}"
             )
+    made, everything = set(model.merges[2::3]), {**ids, **model.special_tokens}
+    for token, id in ids.items():
+        is_unreached = len(token) > 1 and id not in made
+        if is_unreached and (_SPECIAL.fullmatch(token) or _is_a_join(token, everything)):
+            raise CannotHoldError(
+                f"no merge makes {quote(token)}, so it would pass for special, or for a lost line"
+            )
     pairs = (map(to_text, (model.tokens[a], model.tokens[b])) for a, b, _ in model.rules())
     lines = ["#version: 0.2", *map(" ".join, pairs), ""]
-    ordered = dict(sorted({**ids, **model.special_tokens}.items(), key=lambda item: item[1]))
+    ordered = dict(sorted(everything.items(), key=lambda item: item[1]))
     return {"vocab.json": json.dumps(ordered).encode(), "merges.txt": "\n".join(lines).encode()}
 
 

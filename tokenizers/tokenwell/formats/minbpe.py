@@ -59,9 +59,11 @@ def to_files(any_model: AnyModel) -> Files:
         raise CannotHoldError("it needs each token to be made by merging earlier ones")
     if model.split not in PATTERNS:
         _require_findable(model.split)
-    for token in model.special_tokens:
+    for token, id in model.special_tokens.items():
         if token.split() != [token]:
             raise CannotHoldError(f"the special token {quote(token)} has whitespace in it")
+        if model.spellings[id] != token.encode():
+            raise CannotHoldError(f"the special token {quote(token)} shares its id")
     lines = [
         _HEADER,
         "" if model.split == "none" else model.pattern,

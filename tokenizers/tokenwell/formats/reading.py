@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tokenwell.errors import DamagedModelError, ModelUnavailableError, quote
 from tokenwell.kinds.base import MAX_IDS
+
+T = TypeVar("T")
 
 MAX_BYTES = 512_000_000
 
@@ -59,6 +61,13 @@ def shape_of(path: Path, what: str, line: int | None = None) -> Iterator[None]:
         raise damaged(path, f"it is not {what}: {quote(error.args[0])} is missing", line) from None
     except (ArithmeticError, AttributeError, IndexError, RecursionError, TypeError, ValueError):
         raise damaged(path, f"it is not {what}: a value has the wrong type", line) from None
+
+
+def exactly(kind: type[T], value: object) -> T:
+    """For use under `shape_of`. To `isinstance`, JSON's `true` is a number."""
+    if type(value) is not kind:
+        raise TypeError
+    return value
 
 
 def read_json(path: Path) -> Any:

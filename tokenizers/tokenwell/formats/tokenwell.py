@@ -10,17 +10,19 @@ from array import array
 from base64 import b64decode, b64encode
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 from tokenwell.errors import ModelUnavailableError
 from tokenwell.formats.hf import reader as hf
-from tokenwell.formats.reading import contents_of, damaged, read, shape_of
+from tokenwell.formats.reading import contents_of, damaged, exactly, read, shape_of
 from tokenwell.formats.writing import Files
-from tokenwell.kinds.base import AddedToken, AnyModel, ChatTemplate
+from tokenwell.kinds.base import AddedToken, AnyModel, ChatTemplate, Trim
 from tokenwell.kinds.classic import ClassicModel
 from tokenwell.kinds.hf import HfModel
 from tokenwell.kinds.units import CharModel, UnitModel, WordModel
 from tokenwell.model import Model
+
+T = TypeVar("T")
 
 SUFFIX = ".tokenwell"
 _VERSION = 1
@@ -56,7 +58,7 @@ def read_model(path: Path) -> AnyModel:
     with shape_of(path, "a model", 2):
         fields = json.loads(body)
         if fields["kind"] == "hf":
-            return hf.for_library(path, fields["pipeline"], str(fields["why"]), _shared(fields))
+            return hf.read_stored(path, fields["pipeline"], str(fields["why"]), _shared(fields))
         with contents_of(path):
             return _from_fields(path, fields)
 
@@ -94,7 +96,7 @@ def _from_fields(path: Path, fields: dict[str, Any]) -> AnyModel:
         return array("I", (id for merge in fields["merges"] for id in merge))
 
     def shared() -> dict[str, Any]:
-        return {"special_tokens": dict(fields["special_tokens"]), **_shared(fields)}
+        return {"special_tokens": _table(int, fields["special_tokens"]), **_shared(fields)}
 
     match fields["kind"]:
         case "bpe" | "bpe-pipeline":
@@ -103,7 +105,7 @@ def _from_fields(path: Path, fields: dict[str, Any]) -> AnyModel:
                 merges=merges(),
                 split=fields["split"],
                 whole_pieces=bool(fields["whole_pieces"]),
-                added=tuple(AddedToken(*token) for token in fields.get("added", ())),
+                added=tuple(_added(*token) for token in fields.get("added", ())),
                 nfc=bool(fields.get("nfc")),
                 leading_space=bool(fields.get("leading_space")),
                 **shared(),
@@ -117,11 +119,24 @@ def _from_fields(path: Path, fields: dict[str, Any]) -> AnyModel:
 
 
 def _shared(fields: dict[str, Any]) -> dict[str, Any]:
-    template = fields.get("chat_template")
+    """Nothing reads some of these until a chat is counted, which is too late to blame the file."""
+    trim, length = fields.get("trim", "never"), fields.get("context_length")
+    if trim not in get_args(Trim) or not (length is None or 0 < exactly(int, length) < 2**32):
+        raise ValueError
+    if template := fields.get("chat_template"):
+        template = ChatTemplate(_table(str, template["sources"]), _table(str, template["tokens"]))
     return {
         "prefix": tuple(fields.get("prefix", ())),
         "suffix": tuple(fields.get("suffix", ())),
-        "trim": fields.get("trim", "never"),
-        "chat_template": ChatTemplate(**template) if template else None,
-        "context_length": fields.get("context_length"),
+        "trim": trim,
+        "chat_template": template or None,
+        "context_length": length,
     }
+
+
+def _added(text: object, id: object, *flags: object) -> AddedToken:
+    return AddedToken(exactly(str, text), exactly(int, id), *(exactly(bool, f) for f in flags))
+
+
+def _table(kind: type[T], table: dict[str, object]) -> dict[str, T]:
+    return {name: exactly(kind, value) for name, value in table.items()}

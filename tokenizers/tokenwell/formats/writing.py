@@ -23,6 +23,22 @@ def plain_bpe(model: AnyModel) -> Model:
     if model.nfc or model.leading_space:
         raise CannotHoldError("it cannot say that text is normalized before it is split")
     for token in model.added:
-        if token.text not in model.special_tokens or token.lstrip or token.rstrip:
+        has_rules = token.lstrip or token.rstrip or token.single_word
+        if has_rules or token.text not in model.special_tokens:
             raise CannotHoldError(f"it cannot say how the added token {quote(token.text)} is found")
+    if text := _first_preempted(model):
+        raise CannotHoldError(
+            f"it cannot say that {quote(text)} yields to a token that it overlaps"
+        )
     return model
+
+
+def _first_preempted(model: Model) -> str | None:
+    """A `normalized` token is looked for last, so it loses even to one that starts inside it."""
+    late = [token.text for token in model.added if token.normalized]
+    early = tuple(model.special_tokens.keys() - late)
+    for text in late:
+        for rest in (text[at:] for at in range(len(text))):
+            if rest.startswith(early) or (rest != text and any(e.startswith(rest) for e in early)):
+                return text
+    return None

@@ -24,7 +24,8 @@ _ESCAPE = (
 )
 _SET = rf"\[\^?(?:{_ESCAPE}|(?<!-)\\w(?!-[^\]])|(?!&&|--)[^\[\]\\])+\]"
 _ONE = rf"{_SET}|{_ESCAPE}|[^\\\[\](){{}}*+?^$|]"
-_REPEAT = r"(?:[*+?][+?]?|\{\d+,\d*\}\??|\{\d+\})?(?![*+?{])"
+_COUNT = "[0-9]{1,5}"  # Oniguruma refuses one over 100,000.
+_REPEAT = rf"(?:[*+?][+?]?|\{{{_COUNT},(?:{_COUNT})?\}}\??|\{{{_COUNT}\}})?(?![*+?{{])"
 _PART = re.compile(
     rf"(?P<atom>{_ONE}|\\[wW]|\)"
     # Ignoring case, the two differ only on letters with a ligature or a dotless twin.

@@ -8,7 +8,15 @@ from tokenwell.codecs.hf import is_from_library, library
 from tokenwell.errors import quote
 from tokenwell.formats.hf import byte_level, config
 from tokenwell.formats.hf.steps import FLAGS, UnsupportedError, post_processing
-from tokenwell.formats.reading import contents_of, damaged, line_of, read_ids, read_json, shape_of
+from tokenwell.formats.reading import (
+    contents_of,
+    damaged,
+    exactly,
+    line_of,
+    read_ids,
+    read_json,
+    shape_of,
+)
 from tokenwell.kinds.base import AnyModel
 from tokenwell.kinds.hf import HfModel
 
@@ -26,10 +34,20 @@ def read_model(path: Path) -> AnyModel:
             ids = _vocabulary(path, fields)
             return byte_level.to_model(fields, ids, _merges(path, fields["model"], ids), shared)
         except UnsupportedError as why:
-            return for_library(path, fields, str(why), shared)
+            return _for_library(path, fields, str(why), shared)
 
 
-def for_library(path: Path, fields: dict[str, Any], why: str, shared: dict[str, Any]) -> HfModel:
+def read_stored(path: Path, fields: dict[str, Any], why: str, shared: dict[str, Any]) -> HfModel:
+    """The pipeline in a .tokenwell file, which has to pass the checks of any tokenizer.json."""
+    fields = _without_run_settings(fields)
+    _merges(path, fields["model"], _vocabulary(path, fields))
+    around = post_processing(path, fields.get("post_processor"))
+    if any(shared[side] != around.get(side, ()) for side in ("prefix", "suffix")):
+        raise damaged(path, "its prefix and suffix are not those of its pipeline")
+    return _for_library(path, fields, why, shared)
+
+
+def _for_library(path: Path, fields: dict[str, Any], why: str, shared: dict[str, Any]) -> HfModel:
     source, added = json.dumps(fields, ensure_ascii=False), fields["added_tokens"]
     open_source = library(why).from_str
     try:
@@ -58,17 +76,11 @@ def _without_run_settings(fields: dict[str, Any]) -> dict[str, Any]:
     model = {**fields["model"], **({"dropout": None} if fields["model"].get("dropout") else {})}
     added = [
         {"id": token["id"], "content": token["content"]}
-        | {flag: _flag(token.get(flag, False)) for flag in (*FLAGS, "special")}
+        | {flag: exactly(bool, token.get(flag, False)) for flag in (*FLAGS, "special")}
         for token in fields.get("added_tokens") or ()
         if token["content"] != ""
     ]
     return {**fields, "truncation": None, "padding": None, "added_tokens": added, "model": model}
-
-
-def _flag(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError
-    return value
 
 
 def _vocabulary(path: Path, fields: dict[str, Any]) -> dict[str, int]:

@@ -40,6 +40,8 @@ def post_processing(path: Path, step: Step | None) -> dict[str, Any]:
             sides: list[list[int]] = [[]]
             for item in part["single"]:
                 if "Sequence" in item:
+                    if item["Sequence"]["id"] != "A":
+                        raise _unknown(path, "a template for one text that asks for a second")
                     sides.append([])
                 else:
                     sides[-1] += part["special_tokens"][item["SpecialToken"]["id"]]["ids"]

@@ -1,0 +1,259 @@
+"""A mutated file is refused by name, or gives a tokenizer that works and exports faithfully.
+
+The files of a round that fails, or hangs, are left in a folder that has the round's number.
+"""
+
+import hashlib
+import json
+import resource
+import shutil
+import traceback
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import pipelines
+import tokenizers
+import tokenwell
+from fuzz import campaign, mutations
+from tokenwell import TokenwellError
+
+pytestmark = pytest.mark.fuzz
+
+STORED = Path(__file__).parents[1] / "library/formats/stored"
+TEXTS = [
+    "the lowest cat sat on the mat, and",
+    "<s>He'll  said: 12,345 foxy ne\u0301e <mask> 今日🦉<|end|> \r\n\ta b<|endoftext|></s>\0 Ġthe ",
+    "",
+]
+CHAT = [{"role": "system", "content": "the cat"}, {"role": "user", "content": "a <s> mat"}]
+CONFIG = {
+    "bos_token": "<s>",
+    "eos_token": {"content": "</s>", "lstrip": False},
+    "model_max_length": 512,
+    "chat_template": [
+        {
+            "name": "default",
+            "template": "{{ bos_token }}{% for m in messages %}{{ m.content + eos_token }}"
+            "{% endfor %}",
+        }
+    ],
+}
+LISTING = rb"""[models.own]
+source = "ranks.tiktoken"
+split = '\S{1,9}|\s'
+special_tokens = { "<end>" = 300, "<pad>" = 301 }
+aliases = ["acme/own-v1", "mine"]
+context_length = 4096
+
+[models.stored]
+source = "bpe.tokenwell"
+special_tokens = { "<s>" = 280 }
+
+[models."gpt-4.1"]
+aliases = ["big"]
+context_length = 1000
+"""
+# Their trainers break ties at random for these two, and a seed has to be the same each time.
+UNSTEADY = ("wordpiece", "unigram")
+# By error and function. Each has a test in test_findings.py that is expected to fail.
+UNFIXED = {("KeyError", "render"), ("IndexError", "to_bytes"), ("PanicException", "_text")}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _bounded_memory():
+    """Makes a vast allocation a `MemoryError`."""
+    before = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return tokenwell.train(TEXTS[0] * 2, 275, split="gpt2", special_tokens=["<s>", "<|end|>"])
+
+
+@pytest.mark.parametrize("kind", ["bpe", "pattern", "pipeline", "char", "word", "classic", "hf"])
+def test_tokenwell_files(tmp_path, trained, kind):
+    stored = STORED / f"{kind}.tokenwell"
+    [seed] = trained.export().values() if kind == "bpe" else [stored.read_bytes()]
+
+    def mutated(random):
+        if random.random() < 0.03:
+            return {"m.tokenwell": mutations.of_bytes(random, seed)}
+        body = mutations.of_either(random, seed.partition(b"\n")[2]).strip()
+        checksum = hashlib.sha256(body).hexdigest().encode()
+        return {"m.tokenwell": b"tokenwell-model v1 sha256:%b\n%b\n" % (checksum, body)}
+
+    fuzz(tmp_path, kind, 300, mutated, lambda folder: load(folder / "m.tokenwell"))
+
+
+def test_rank_files(tmp_path, trained):
+    mutated = partial(with_one_changed, trained.export("tiktoken"))
+    fuzz(tmp_path, "ranks", 400, mutated, lambda at: load(at / "tokenizer.tiktoken", split="gpt2"))
+
+
+def test_gpt2_pairs(tmp_path, trained):
+    fuzz(tmp_path, "gpt2 pair", 300, partial(with_one_changed, trained.export("gpt2")), load)
+
+
+def test_minbpe_files(tmp_path):
+    seed = b"minbpe v1\n ?\\w{1,9}|\\W\n2\n<s> 270\n<|end|> 271\n116 104\n256 101\n32 257\n97 116\n"
+    mutated = partial(with_one_changed, {"m.model": seed})
+    fuzz(tmp_path, "minbpe", 400, mutated, lambda folder: load(folder / "m.model"))
+
+
+@pytest.mark.parametrize("name", [*pipelines.ON_OUR_ENGINES, *pipelines.ON_THEIR_LIBRARY])
+def test_tokenizer_json(tmp_path, name):
+    seed = pipeline(name)
+
+    def mutated(random):
+        config = json.dumps(CONFIG).encode()
+        if random.random() < 0.15:
+            config = mutations.of_either(random, config)
+            return {"tokenizer.json": seed, "tokenizer_config.json": config}
+        return {
+            "tokenizer.json": mutations.of_either(random, seed),
+            "tokenizer_config.json": config,
+        }
+
+    def check(folder):
+        if (tok := load(folder)) and tok.engine != "hf":
+            assert_their_ids(tok, folder / "tokenizer.json")
+
+    fuzz(tmp_path, name, 100, mutated, check)
+
+
+def test_listings(tmp_path, trained):
+    [ranks], [stored] = trained.export("tiktoken").values(), trained.export().values()
+
+    def mutated(random):
+        listing = mutations.of_bytes(random, LISTING)
+        return {"models.toml": listing, "ranks.tiktoken": ranks, "bpe.tokenwell": stored}
+
+    def check(folder):
+        catalog = refused_by_name(folder, lambda: tokenwell.Catalog(folder, offline=True))
+        for entry in catalog.entries() if catalog else ():
+            catalog.aliases(entry)
+            catalog.is_on_disk(entry)
+            if entry.origin == "configured" and (tok := attempt(catalog.load, entry.name)):
+                use(tok)
+
+    fuzz(tmp_path, "listings", 400, mutated, check)
+
+
+def pipeline(name):
+    if name not in UNSTEADY:
+        return pipelines.theirs(name).to_str().encode()
+    fields = json.loads(tokenwell.load(STORED / "hf.tokenwell").export("hf")["tokenizer.json"])
+    if name == "unigram":
+        pieces = [token.replace("##", "▁") for token in fields["model"]["vocab"]]
+        vocab = [[piece, -1 / len(piece)] for piece in pieces]
+        fields = json.loads(pipelines.theirs(name).to_str())
+        fields["model"]["vocab"] = vocab
+    return json.dumps(fields).encode()
+
+
+def with_one_changed(files, random):
+    name = random.choice(list(files))
+    mutate = mutations.of_either if name.endswith(".json") else mutations.of_bytes
+    return {**files, name: mutate(random, files[name])}
+
+
+def fuzz(tmp_path, name, rounds, mutated, check):
+    def one(random, round):
+        folder = tmp_path / str(round)
+        folder.mkdir()
+        for file, data in mutated(random).items():
+            (folder / file).write_bytes(data)
+        try:
+            check(folder)
+        except BaseException as error:
+            function = traceback.extract_tb(error.__traceback__)[-1].name
+            if (type(error).__name__, function) not in UNFIXED:
+                raise
+        shutil.rmtree(folder)
+
+    campaign.run(name, rounds, one)
+
+
+def attempt(call, *args, **options):
+    with suppress(TokenwellError):
+        return call(*args, **options)
+
+
+def refused_by_name(path, call):
+    try:
+        return call()
+    except TokenwellError as error:
+        message = str(error)
+    assert str(path) in message
+    message.encode()  # It has to get through a terminal, or a gRPC status.
+    return None
+
+
+def load(path, **options):
+    if tok := refused_by_name(path, lambda: tokenwell.load(path, **options)):
+        use(tok)
+        assert_exports_load_back(tok, (path if path.is_dir() else path.parent) / "exports")
+    return tok
+
+
+def ids_of(tok):
+    return [attempt(tok.encode, text, "allow") for text in TEXTS]
+
+
+def use(tok):
+    assert tok.fingerprint
+    assert type(tok.vocab_size) is int
+    assert tok.context_length is None or 0 < tok.context_length < 2**32
+    for text in TEXTS:
+        for special, wraps in ("text", False), ("allow", True):
+            options = {"special": special, "add_special_tokens": wraps}
+            ids = attempt(tok.encode, text, **options)
+            assert attempt(tok.count, text, **options) == (None if ids is None else len(ids))
+            found = attempt(tok.tokenize, text, trim_offsets=wraps, **options)
+            assert found is None or found.ids == ids
+            attempt(tok.decode, ids or [])
+    for id in 0, 1, 5, tok.vocab_size - 1, tok.vocab_size:
+        attempt(tok.decode, [id])
+    for text in TEXTS[:2]:
+        attempt(tok.truncate, text, 8, "both", special="allow")
+        attempt(tok.chunk, text, 24, 2, add_special_tokens=True)
+    attempt(tok.count_chat, CHAT)
+    attempt(tok.fit_chat, CHAT)
+    if smaller := attempt(tok.shrink, tok.vocab_size - 3):
+        ids_of(smaller)
+
+
+def assert_exports_load_back(tok, folder):
+    wanted = ids_of(tok)
+    for format in "tokenwell", "tiktoken", "gpt2", "hf", "minbpe":
+        try:
+            tok.save(folder / format, format)
+        except tokenwell.InvalidInputError:
+            continue
+        lacking = {"split": tok.pattern, "special_tokens": tok.special_tokens}
+        back = tokenwell.load(folder / format, **(lacking if format == "tiktoken" else {}))
+        assert ids_of(back) == wanted, format
+        assert format != "tokenwell" or back.fingerprint == tok.fingerprint
+
+
+def assert_their_ids(tok, path):
+    try:
+        theirs = tokenizers.Tokenizer.from_file(str(path))
+    except BaseException as error:
+        if type(error) is Exception or campaign.is_a_panic(error):
+            return
+        raise
+    theirs.no_truncation()
+    theirs.no_padding()
+    theirs.model.dropout = None
+    for text in TEXTS:
+        for wraps in False, True:
+            wanted = theirs.encode(text, add_special_tokens=wraps).ids
+            assert tok.encode(text, "allow", add_special_tokens=wraps) == wanted
