@@ -127,8 +127,12 @@ def test_an_imported_model_answers_as_in_the_library(client, models, name):
 
 
 def test_their_library_gets_no_text_past_its_limit(client):
-    with pytest.raises(LimitError, match=r"texts\[1\]: it is 9.0 MB; on Hugging Face's library"):
+    with pytest.raises(
+        LimitError, match=r"texts\[1\]: it comes to 9.0 MB; on Hugging Face's library"
+    ):
         client.count_batch(["a", "a " * 4_500_000], "wordpiece")
+    with pytest.raises(LimitError, match=r"it comes to 9\.9 MB"):
+        client.count("\ufdfa" * 300_000, "wordpiece")
 
 
 def test_chats_use_the_template(client, models):

@@ -31,6 +31,9 @@ source = "hf:org/repo"
 
 [models.lost]
 source = "nowhere.model"
+
+[models.misspelt]
+aliases = ["dead"]
 """
 
 
@@ -61,6 +64,9 @@ def test_the_operators_models_aliases_and_context_lengths(vocab, tmp_path):
         for name in "hf:org/repo", str(path):
             with pytest.raises(UnknownModelError):
                 client.count("a", name)
+        with pytest.raises(UnknownModelError, match="an alias of 'misspelt'"):
+            client.count("a", "dead")
+        assert len(server.events("no_listed_model")) == 1
         with pytest.raises(ModelExistsError):
             client.train("production", "a", 256)
         with pytest.raises(InvalidInputError, match="a configured model"):

@@ -12,6 +12,7 @@ from tokenwell.text import to_utf8
 Special: TypeAlias = Literal["text", "allow", "reject"] | Collection[str]
 """What to do with special-token text: one mode for all, or the tokens to allow."""
 
+MAX_BYTES = 256
 _MAX_DEPTH = 50
 
 
@@ -45,7 +46,7 @@ def choose(tokens: Collection[str], known: Mapping[str, int]) -> frozenset[str]:
     return frozenset(tokens)
 
 
-def check_new(tokens: Sequence[str], max_count: int = 4096, max_bytes: int = 256) -> None:
+def check_new(tokens: Sequence[str], max_count: int = 4096, max_bytes: int = MAX_BYTES) -> None:
     """Refuses special tokens that a new model cannot have."""
     if isinstance(tokens, str) or not isinstance(tokens, Sequence):
         raise TypeError("special_tokens is a list of strings, whose order gives their ids")

@@ -1192,8 +1192,9 @@ class ChatCount(_message.Message):
 
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Why it is an estimate: `content_parts`, `image`, `other_fields`, `response_format`,
-        `tool_calls`, `tools`, `tools_ignored` or `unconfirmed_model`. Later releases may add more.
+        """Why it is an estimate: `content_parts`, `control_text`, `image`, `other_fields`,
+        `response_format`, `tool_calls`, `tools`, `tools_ignored` or `unconfirmed_model`. Later
+        releases may add more.
         """
 
     @_builtins.property

@@ -28,6 +28,7 @@ class Remote:
         info = client.get_model(model)
         self.name, self.alias, self.pattern = info.name, model or info.name, info.pattern
         self.has_seams, self.special_tokens = info.has_seams, info.special_tokens
+        self.has_chat_template = info.has_chat_template
         self._client, self._model = client, {"model": model, "fingerprint": info.fingerprint}
 
     def export(self, format: str) -> dict[str, bytes]:

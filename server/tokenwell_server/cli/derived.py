@@ -13,7 +13,7 @@ from tokenwell import Catalog
 from tokenwell.formats import exporting
 from tokenwell_server.cli import destination, options
 from tokenwell_server.cli.backend import connect, open_tokenizers
-from tokenwell_server.cli.output import printable
+from tokenwell_server.cli.output import note, printable
 
 Source = Annotated[str, typer.Argument(help="A name, or (without --server) a path or hf:org/repo.")]
 
@@ -78,8 +78,11 @@ def export(
     catalog = partial(Catalog, models, store, cache_dir, offline)
     with open_tokenizers([model], server, catalog, split) as [tokenizer]:
         files = tokenizer.export(format.value)
-    for written in exporting.write(files, path, format.value, overwrite=force):
-        print(printable(f"Wrote {written}"))
+    for file in (written := exporting.write(files, path, format.value, overwrite=force)):
+        print(printable(f"Wrote {file}"))
+    is_whole = format == Format.TOKENWELL or (format == Format.HF and len(written) > 1)
+    if tokenizer.has_chat_template and not is_whole:
+        note("that has no chat template. A folder in the hf format keeps it.")
     if format == Format.TIKTOKEN:
         print("A rank file holds only tokens. Give tiktoken these beside it:")
         print(printable(f"pat_str={tokenizer.pattern!r}"))

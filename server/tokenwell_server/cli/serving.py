@@ -25,6 +25,8 @@ def serve_until_stopped(settings: Settings, misses_kernel: bool) -> NoReturn:
     if misses_kernel:
         _warn("no_kernel", f"serving on the slower Python engine: {engines.NO_KERNEL}")
     _warn_of_exposure(settings.access)
+    for name in settings.catalog.unknown_listings():
+        _warn("no_listed_model", f"{name!r} is listed with no source, and no model has that name.")
     model = _fetch_default_model(settings)
 
     signals: list[int] = []

@@ -76,8 +76,9 @@ def _admitted(
     limits: Limits,
 ) -> Iterator[tuple[int, pb.Chat]]:
     chats = messages.batch("chats", request.chats, limits)
-    shared = len(request.template.variables_json)
-    costly.admit_chats(format.tokenizer, (item.ByteSize() + shared for item in chats), call, limits)
+    shared = request.template.variables_json
+    texts = (item.messages_json + item.tools_json + shared for item in chats)
+    costly.admit_chats(format.tokenizer, texts, call, limits)
     return call.paced(enumerate(chats))
 
 

@@ -1,13 +1,16 @@
 """Work that takes up to 200 times its text's memory, and so has a lower limit than the rest."""
 
-from collections.abc import Iterable, Sized
+import unicodedata
+from collections.abc import Iterable
 
 from tokenwell import LimitError, Tokenizer
+from tokenwell.checkpoints import checkpoint
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.settings import MB, Limits, size_over
 
 # At the limit, one such call fills the worker's bound.
 _WEIGHT = 16
+_BLOCK = 512
 
 
 def admit_details(size: int, call: Call, limits: Limits) -> None:
@@ -19,15 +22,32 @@ def admit_details(size: int, call: Call, limits: Limits) -> None:
     call.hold((_WEIGHT - 1) * size)
 
 
-def admit_texts(tokenizer: Tokenizer, texts: Iterable[Sized], call: Call, limits: Limits) -> None:
+def admit_texts(
+    tokenizer: Tokenizer, texts: Iterable[str | bytes], call: Call, limits: Limits
+) -> None:
     """Hugging Face's library cannot be stopped inside a text, either."""
     if tokenizer.engine == "hf":
-        _admit_each("texts", map(len, texts), "on Hugging Face's library", call, limits)
+        sizes = (_normalized_size(text, limits) for text in texts)
+        _admit_each("texts", sizes, "on Hugging Face's library", call, limits)
 
 
-def admit_chats(tokenizer: Tokenizer, sizes: Iterable[int], call: Call, limits: Limits) -> None:
-    if tokenizer.has_chat_template or tokenizer.engine == "hf":
-        _admit_each("chats", sizes, "for this model", call, limits)
+def admit_chats(tokenizer: Tokenizer, chats: Iterable[str], call: Call, limits: Limits) -> None:
+    if tokenizer.engine == "hf":
+        sizes = (_normalized_size(chat, limits) for chat in chats)
+        _admit_each("chats", sizes, "on Hugging Face's library", call, limits)
+    elif tokenizer.has_chat_template:
+        _admit_each("chats", (len(chat.encode()) for chat in chats), "for a template", call, limits)
+
+
+def _normalized_size(text: str | bytes, limits: Limits) -> int:
+    """A normalizer can make eighteen characters of one. In short blocks, NFKD is linear."""
+    if text.isascii() or len(text) > limits.max_detailed_bytes:
+        return len(text)
+    string, size = text if isinstance(text, str) else text.decode(errors="replace"), 0
+    for start in range(0, len(string), _BLOCK):
+        checkpoint()
+        size += len(unicodedata.normalize("NFKD", string[start : start + _BLOCK]).encode())
+    return max(size, len(text))
 
 
 def _admit_each(field: str, sizes: Iterable[int], where: str, call: Call, limits: Limits) -> None:
@@ -36,7 +56,7 @@ def _admit_each(field: str, sizes: Iterable[int], where: str, call: Call, limits
     for index, size in enumerate(sizes):
         if (largest := max(largest, size)) > limit:
             raise LimitError(
-                f"it is {size_over(size, limit)}; {where} the limit is {limit / MB:g} MB. "
+                f"it comes to {size_over(size, limit)}; {where} the limit is {limit / MB:g} MB. "
                 "Send it in parts."
             ).at(field, index)
     call.hold((_WEIGHT - 1) * largest)

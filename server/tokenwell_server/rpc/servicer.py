@@ -30,12 +30,12 @@ class Servicer:
         texts = messages.batch("texts", request.texts, self._limits)
         special, size = messages.special(request.special), sum(map(len, texts))
         response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
+        costly.admit_texts(tokenizer, texts, call, self._limits)
         if request.include_token_bytes or request.include_pieces or request.offset_unit:
             costly.admit_details(size, call, self._limits)
             messages.add_detailed_encodings(response, request, tokenizer, texts, special)
             call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
         else:
-            costly.admit_texts(tokenizer, texts, call, self._limits)
             batch = tokenizer.encode_batch(
                 texts, special=special, add_special_tokens=request.add_special_tokens
             )

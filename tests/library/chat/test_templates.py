@@ -181,3 +181,35 @@ def test_a_template_stays_in_its_sandbox(with_template, monkeypatch, template, e
 def test_a_model_with_no_template_has_no_prompt_to_give():
     with pytest.raises(InvalidInputError, match="include_ids needs a chat template"):
         tokenwell.load("bytes").count_chat([user("a")], include_ids=True)
+
+
+@pytest.mark.parametrize(
+    ("template", "message", "prompt", "reasons"),
+    [
+        ("{{ m.content.replace('/x', '') }}", user("<//xs>"), "</s>", []),
+        ("{{ m.content.replace('<x>', '') }}", user("<<x>/s>"), "<<x>/s>", ["control_text"]),
+        ("{{ m.content.split('</think>')[-1] }}", user("a</think>b"), "b", []),
+        ("{{ m.content.split('</s>')[-1] }}", user("a</s>b"), "b", []),
+        ("<{{ m.role }}>", {"role": "/s"}, "</s>", []),
+    ],
+)
+def test_a_template_that_edits_text_forges_nothing(
+    with_template, template, message, prompt, reasons
+):
+    tok = with_template("<s>{% set m = messages[0] %}" + template)
+    count = tok.count_chat([message], include_prompt=True, include_ids=True)
+    assert (count.prompt, count.ids) == (f"<s>{prompt}", [0, *tok.encode(prompt)])
+    assert count.reasons == reasons
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% for i in range(messages | length) %}<s>{{ messages[i].content }}{% endfor %}",
+        "{% set n = namespace(s='') %}{% for m in messages %}"
+        "{% set n.s = n.s + '<s>' + m.content %}{% endfor %}{{ n.s }}",
+    ],
+)
+def test_fitting_drops_no_more_than_it_must(with_template, template):
+    tok, chat = with_template(template), [user("the fox")] * 40
+    assert tok.fit_chat(chat, tok.count_chat(chat[3:]).token_count).removed == [0, 1, 2]

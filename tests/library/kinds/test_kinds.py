@@ -144,3 +144,20 @@ def test_a_strict_word_model_is_never_cut_inside_a_word(limit):
 def test_bos_and_eos_need_room(model):
     with pytest.raises((InvalidInputError, OverBudgetError), match="use 2 or more"):
         model("wordpiece").truncate("a", 1, add_special_tokens=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_strict_model_gets_a_marker_that_it_can_encode(kind):
+    tok, text = trained(kind, strict=True), reference.text("the-verdict")
+    assert "..." in tok.truncate(text, 20, "both").text
+    with pytest.raises(InvalidInputError, match="in the marker '…', the"):
+        tok.truncate(text, 20, marker="…")
+
+
+@pytest.mark.parametrize("name", ["word", "classic", "wordpiece"])
+def test_what_a_model_drops_at_the_end_makes_no_second_chunk(model, name):
+    assert len(model(name).chunk("the fox.\n", model(name).count("the fox.\n"))) == 1
+
+
+def test_a_long_run_of_dashes_is_cut_in_pairs():
+    assert trained("word").truncate("-" * 1_000_000, 3, "tail").text == "-" * 6

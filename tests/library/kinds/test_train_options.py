@@ -12,6 +12,8 @@ import reference
 import tokenwell
 from texts import mixed_text
 from tokenwell import InvalidInputError, LimitError
+from tokenwell.split.custom import PatternSplitter
+from tokenwell.training import documents
 
 UNK = ["<|unk|>"]
 
@@ -177,3 +179,21 @@ def test_bad_options(options, message):
 def test_a_blank_corpus_has_no_words(kind):
     with pytest.raises(InvalidInputError, match="no word to learn"):
         train(" \n", kind=kind)
+
+
+@pytest.mark.parametrize("pattern", [r" ?\w+|\s+(?!\S)|\s", r"(?s).{7}"])
+@pytest.mark.parametrize("specials", [[], ["Gisburn"]])
+def test_a_pattern_needs_only_a_part_of_a_document_at_a_time(monkeypatch, pattern, specials):
+    monkeypatch.setattr(documents, "_HELD_CHARACTERS", 3000)
+    monkeypatch.setattr(documents, "_LOOK_AHEAD", 600)
+    text = reference.text("the-verdict")
+    parts = [text[at : at + 99] for at in range(0, len(text), 99)]
+    streamed, whole = (train([each], 400, "bpe", pattern, specials) for each in (parts, text))
+    assert streamed.report == whole.report
+
+    regrouper = documents.PatternRegrouper(PatternSplitter(pattern), specials)
+    assert max(map(len, [*map(regrouper.feed, parts), regrouper.rest()])) < 7000
+
+
+def test_repeats_that_do_not_nest_do_not_multiply():
+    assert train("a", 256, split=r"\d{64}|\d{40}|[(]{32}|x{9}").split_name == "custom"

@@ -8,7 +8,9 @@ from bisect import bisect_left
 
 import regex
 
-from tokenwell.kinds.units import PUNCTUATION
+from tokenwell.kinds.units import WordModel
+
+_DASHES_BEHIND = regex.compile(r"(?r)-*+")
 
 
 class Clusters:
@@ -74,9 +76,14 @@ class Clusters:
         return at <= origin or at >= len(text) or is_plain
 
 
-GRAPHEMES = Clusters(r"\X", parts_ascii=True)
+class _Words(Clusters):
+    """Half of a word is another word."""
 
-# Half of a word is another word. Dashes pair up from the start of their run.
-_PAIRED = "(?<!-)(?:--)*"
-_DASHES = f"(?=-)(?:(?<={_PAIRED})--|(?<={_PAIRED}-)-)"
-WORDS = Clusters(rf"(?s){_DASHES}|(?:(?!{_DASHES})[^{PUNCTUATION}\s])++|\r\n|.", parts_ascii=False)
+    def _after(self, text: str, at: int, limit: int) -> int:
+        # Dashes pair up from the start of their run.
+        run = _DASHES_BEHIND.match(text, 0, at) if text[at : at + 1] == "-" else None
+        return at + 1 if run and (at - run.start()) % 2 else super()._after(text, at, limit)
+
+
+GRAPHEMES = Clusters(r"\X", parts_ascii=True)
+WORDS = _Words(rf"(?s){WordModel.UNIT.pattern}|\r\n|.", parts_ascii=False)

@@ -22,7 +22,7 @@ class Tape:
     def ahead(self, start: int, tokens: int) -> int:
         """Where the first `tokens` from `start` end, as the whole text has them. At least one."""
         last = bisect_right(self._ends, start) + tokens - 1
-        return self._ends[last] if last < len(self._ends) else len(self.text)
+        return self._ends[last] if last < len(self._ends) - 1 else len(self.text)
 
     def behind(self, end: int, tokens: int) -> int:
         """Where the last `tokens` up to `end` start, as the whole text has them."""

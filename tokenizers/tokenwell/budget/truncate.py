@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
+from tokenwell.budget.graphemes import WORDS
 from tokenwell.budget.offsets import converter
 from tokenwell.budget.ruler import Ruler
 from tokenwell.errors import (
@@ -37,7 +38,7 @@ def truncate(
     ruler: Ruler, text: str, max_tokens: int, keep: Keep, marker: str | None, unit: Unit
 ) -> Truncation:
     room = require_at_least("max_tokens", max_tokens, ruler.added) - ruler.added
-    marker = marker_for(keep, marker)
+    marker = _usable(ruler, marker_for(keep, marker), is_own=marker is not None)
     convert = converter(text, unit)
 
     if keep == "tail":
@@ -69,6 +70,19 @@ def marker_for(keep: Keep, marker: str | None) -> str:
             f"marker has {len(marker):,} characters; the limit is {MAX_MARKER:,}. Shorten it."
         )
     return marker
+
+
+def _usable(ruler: Ruler, marker: str, is_own: bool) -> str:
+    """A strict model may lack the usual marker. A word model needs it apart from its neighbours."""
+    gap = " " * bool(marker and ruler.clusters is WORDS)
+    for choice in [marker] if is_own or not marker else [marker, "...", ""]:
+        try:
+            ruler.count(choice)
+        except InvalidInputError as error:
+            failure = error.args[0]
+        else:
+            return gap + choice.strip() + gap if gap else choice
+    raise InvalidInputError(f"in the marker {quote(marker)}, {failure}")
 
 
 class _Cut:

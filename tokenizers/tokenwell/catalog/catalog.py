@@ -76,11 +76,20 @@ class Catalog:
     def resolve(self, name: str) -> Entry:
         if entry := self._find(name):
             return entry
+        if name in self._aliases:
+            raise UnknownModelError(
+                f"{quote(name)} is an alias of {quote(self._aliases[name])}, and no model is named "
+                "that. Correct the list of models."
+            )
         names = [entry.name for entry in self.entries()]
         known = dict.fromkeys([*names, *self._aliases, *MODEL_NAMES])
         near = difflib.get_close_matches(name[:80].lower(), known)
         hint = f"Did you mean {' or '.join(near)}?" if near else f"Try {', '.join(names[:12])}."
         raise UnknownModelError(f"no model is named {quote(name)}. {hint}")
+
+    def unknown_listings(self) -> list[str]:
+        """Those with no source that name no model. One may be trained later."""
+        return [name for name in self._listings if not self._find(name)]
 
     def unaliased(self, name: str) -> str:
         """The name that the operator's alias stands for. Any other name is left as it is."""

@@ -1,8 +1,10 @@
 """Makes a chat fit a limit, and keeps it one that the API accepts."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 from tokenwell.budget.truncate import Keep, marker_for
@@ -57,16 +59,7 @@ def limit_for(max_tokens: int | None, context_length: int | None) -> int:
 
 def fit(format: ChatFormat, chat: Chat, fitting: Fitting) -> FittedChat:
     groups = _expendable(chat.messages, fitting.drop_steps)
-    whole = count = format.count(chat)
-    kept = dict(enumerate(chat.messages))
-    groups.reverse()
-    while groups and (excess := count.token_count - fitting.room) > 0:
-        while groups and excess > 0:
-            for index in groups.pop():
-                excess -= whole.message_tokens[index]
-                del kept[index]
-        count = format.count(replace(chat, messages=list(kept.values())))
-
+    kept, count = _drop(format, chat, groups, fitting.room)
     truncated = None
     if count.token_count > fitting.room:
         if not fitting.truncate:
@@ -78,6 +71,29 @@ def fit(format: ChatFormat, chat: Chat, fitting: Fitting) -> FittedChat:
         removed=[index for index in range(len(chat.messages)) if index not in kept],
         truncated=truncated,
     )
+
+
+def _drop(
+    format: ChatFormat, chat: Chat, groups: list[list[int]], room: int
+) -> tuple[dict[int, Message], ChatCount]:
+    """Drops the fewest groups that make it fit, or else all. Gives what is kept, by place."""
+
+    def without(dropped: int) -> dict[int, Message]:
+        gone = {index for group in groups[:dropped] for index in group}
+        return {index: message for index, message in enumerate(chat.messages) if index not in gone}
+
+    @cache
+    def count(dropped: int) -> ChatCount:
+        return format.count(replace(chat, messages=list(without(dropped).values())))
+
+    whole = count(0)
+    shares = (sum(whole.message_tokens[index] for index in group) for group in groups)
+    savings = list(accumulate(shares, initial=0))
+    dropped = min(bisect_left(savings, whole.token_count - room), len(groups))
+    # Under a template, a message need not save just its share. Then only counting tells.
+    if count(dropped).token_count != whole.token_count - savings[dropped]:
+        dropped = bisect_left(range(len(groups)), True, key=lambda n: count(n).token_count <= room)
+    return without(dropped), count(dropped)
 
 
 def _expendable(messages: list[Message], drop_steps: bool) -> list[list[int]]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Reason: TypeAlias = Literal[
     "content_parts",
+    "control_text",
     "image",
     "other_fields",
     "response_format",

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import jinja2
 from jinja2 import nodes
@@ -146,7 +146,8 @@ def _open(*_: object) -> None:
 def _turn(_: Context, item: object) -> None:
     run = _current.get()
     run.step()
-    run.loops[-1] = run.places.get(id(item), run.loops[-2])
+    is_index = type(item) is int and len(run.loops) == 2 and 0 <= item < len(run.places)
+    run.loops[-1] = cast(int, item) if is_index else run.places.get(id(item), run.loops[-2])
 
 
 @jinja2.pass_context

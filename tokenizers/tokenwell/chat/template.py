@@ -1,15 +1,15 @@
 """Counts a chat by rendering the model's own template, and encoding the prompt."""
 
 import json
+import re
 from bisect import bisect_right
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from tokenwell.chat import marks
 from tokenwell.chat.format import ChatCount, Reason, TemplateOptions
-from tokenwell.chat.messages import Chat, json_text
+from tokenwell.chat.messages import ROLES, Chat, json_text
 from tokenwell.codecs.protocol import Tokens
 from tokenwell.codecs.selective import tokens_where
 from tokenwell.errors import InvalidInputError, quote
@@ -21,15 +21,19 @@ if TYPE_CHECKING:
 
 _OWN_VARIABLES = ("messages", "tools", "add_generation_prompt")
 
-_marker = lru_cache(maxsize=16)(marks.Marker)
+_telling = lru_cache(maxsize=16)(marks.telling)
 
 
 @dataclass(frozen=True)
 class _Prompt:
     text: bytes
     tokens: Tokens
+    controls: list[int]
+    """The special tokens among them."""
     shares: list[int]
     """Each message's tokens, and last those that follow the messages."""
+    is_true: bool = True
+    """Whether it is what transformers renders."""
 
 
 class TemplateFormat:
@@ -51,6 +55,8 @@ class TemplateFormat:
             reasons.add("response_format")
 
         prompt = bare = self._prompt(chat)
+        if not prompt.is_true:
+            reasons.add("control_text")
         if chat.tools:
             bare = self._without_tools(chat, prompt)
             if bare is not prompt and bare.text == prompt.text:
@@ -75,9 +81,7 @@ class TemplateFormat:
         return bare if sum(bare.shares) <= sum(whole.shares) else whole
 
     def _prompt(self, chat: Chat) -> _Prompt:
-        from tokenwell.chat import sandbox  # Here, since Jinja is slow to import.
-
-        source, specials = self._source(chat), self._model.special_tokens
+        source = self._source(chat)
         given = {
             **(self._options.variables or {}),
             "messages": [message.source for message in chat.messages],
@@ -85,27 +89,51 @@ class TemplateFormat:
         }
         listing = json_text(given, "the chat")
         variables, mark = json.loads(listing), marks.unused_mark(listing, source)
-        is_guarded = self._options.special == "text"
-        if is_guarded:
-            variables = _marked(variables, specials, mark)
+        if self._options.special == "allow":
+            return self._render(source, variables, mark)
+        marked = self._marked(variables, source, mark)
+        safe = self._render(source, marked, mark)
+        if marked == variables:
+            return safe
+        # Marks also hide text from a template that looks for it, such as `</think>`.
+        true = self._render(source, variables, mark)
+        if safe.text == true.text:
+            return safe
+        return true if safe.controls == true.controls else replace(safe, is_true=False)
+
+    def _marked(self, variables: dict[str, Any], source: str, mark: str) -> dict[str, Any]:
+        places = _telling(frozenset(self._model.special_tokens))
+        try:
+            marked: dict[str, Any] = marks.marked(variables, places, mark)
+        except RecursionError:
+            raise InvalidInputError("the chat is nested too deep.") from None
+        for message in marked["messages"]:  # Some templates write `'<|' + role + '|>'`.
+            if (role := message["role"]) not in ROLES and not re.search(
+                f"[\"']{re.escape(role)}[\"']", source
+            ):
+                message["role"] += mark
+        return marked
+
+    def _render(self, source: str, variables: dict[str, Any], mark: str) -> _Prompt:
+        from tokenwell.chat import sandbox  # Here, since Jinja is slow to import.
+
+        variables = {"documents": None, **self._template.tokens, **variables}
         variables["add_generation_prompt"] = self._options.add_generation_prompt
-        parts = sandbox.render(
-            source, {"documents": None, **self._template.tokens, **variables}, mark
-        )
+        parts = [(place, to_utf8(text)) for place, text in sandbox.render(source, variables, mark)]
+        text, marked = marks.without(b"".join(part for _, part in parts), mark)
+        controls = []
 
-        owned = [(place, to_utf8(text)) for place, text in parts]
-        text, marked = marks.without(b"".join(part for _, part in owned), mark)
+        def is_control(id: int, start: int, end: int) -> bool:
+            """A normalizer can make a token of other text, which has no mark. That is text too."""
+            at = text.find(token := self._model.spellings[id], start, end)
+            is_own = at >= 0 and bisect_right(marked, at) == bisect_right(marked, at + len(token))
+            if is_kept := is_own or self._options.special == "allow":
+                controls.append(id)
+            return is_kept
 
-        def is_the_templates(id: int, start: int, end: int) -> bool:
-            """A normalizer can make a token of other text, which then has no mark."""
-            token = self._model.spellings[id]
-            at = text.find(token, start, end)
-            return not is_guarded or (
-                at >= 0 and at + len(token.decode()[0].encode()) not in marked
-            )
-
-        tokens = tokens_where(self._codec, specials, text, is_the_templates)
-        return _Prompt(text, tokens, _shares(owned, mark.encode(), tokens, len(chat.messages)))
+        tokens = tokens_where(self._codec, self._model.special_tokens, text, is_control)
+        shares = _shares(parts, mark.encode(), tokens, len(variables["messages"]))
+        return _Prompt(text, tokens, controls, shares)
 
     def _source(self, chat: Chat) -> str:
         sources = self._template.sources
@@ -113,13 +141,6 @@ class TemplateFormat:
             if name in sources:
                 return sources[name]
         raise InvalidInputError("none of this model's chat templates is named `default`.")
-
-
-def _marked(variables: dict[str, Any], specials: Mapping[str, int], mark: str) -> dict[str, Any]:
-    try:
-        return dict(_marker(frozenset(specials)).marked(variables, mark))
-    except RecursionError:
-        raise InvalidInputError("the chat is nested too deep.") from None
 
 
 def _shares(

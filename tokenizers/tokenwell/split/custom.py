@@ -56,10 +56,8 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
 
     if len(pattern) > MAX_LENGTH:
         raise refuse(f"has {len(pattern):,} characters; the limit is {MAX_LENGTH:,}")
-    # `regex` writes out a counted repeat in full, and those that nest multiply.
-    counts = re.findall(r"(?<!\\[xuU])\{(\d+)", re.sub(r"\s", "", pattern))
-    if math.prod(max(int(count), 1) for count in counts) > _MAX_UNROLLED:
-        raise refuse(f"has counted repeats whose product is over {_MAX_UNROLLED:,}")
+    if _unrolled(pattern) > _MAX_UNROLLED:
+        raise refuse(f"has counted repeats that come to over {_MAX_UNROLLED:,}")
     try:
         pattern.encode()
         found = regex.compile(pattern, cache_pattern=False)
@@ -68,6 +66,32 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
     if found.flags & regex.REVERSE:
         raise refuse("matches backwards")
     return found
+
+
+def _unrolled(pattern: str) -> int:
+    """`regex` writes out a counted repeat in full, so those that nest multiply.
+
+    >>> _unrolled(r"(a{10}|b{20}){3}[(]{7}")
+    97
+    """
+    sizes, last = [0], 0
+    if re.search(r"\(\?[\w-]*(?:x|V1)|\(\?#", pattern):  # Brackets can then mean something else.
+        counts = re.findall(r"\{(\d+)", re.sub(r"\s", "", pattern))
+        return math.prod(max(int(count), 1) for count in counts)
+    for part in re.findall(
+        r"(?s)\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\{\d+[,\d]*\}|[^|]", pattern
+    ):
+        if part == "(":
+            sizes.append(0)
+        elif part == ")" and len(sizes) > 1:
+            last = sizes.pop()
+            sizes[-1] += last
+        elif least := re.match(r"\{(\d+)", part):
+            more = last * max(int(least[1]) - 1, 0)
+            sizes[-1], last = sizes[-1] + more, last + more
+        else:
+            sizes[-1], last = sizes[-1] + 1, 1
+    return sum(sizes)
 
 
 class PatternSplitter:

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 from tokenwell.engines.protocol import Corpus, Engine, Learner, Step
 from tokenwell.errors import InvalidInputError, LimitError
@@ -16,14 +15,13 @@ from tokenwell.model import Model
 from tokenwell.split import seams
 from tokenwell.split.custom import PatternSplitter
 from tokenwell.split.patterns import PATTERNS
+from tokenwell.training.documents import PatternRegrouper, Regrouper
 from tokenwell.training.pieces import PieceCounts, matches
 
 DEFAULT_VOCAB_SIZE = 4096
 MAX_VOCAB_SIZE = 1_000_000
 
 _MERGES_PER_STEP = 256
-
-FindSeam: TypeAlias = Callable[[str, int, int], int | None]
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,6 @@ class Options:
 
 class Method(ABC):
     corpus: Corpus | PieceCounts
-    find_seam: FindSeam | None = None
-    """Where a long document can be cut with no change to its pieces."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -66,6 +62,10 @@ class Method(ABC):
 
     @abstractmethod
     def model(self) -> AnyModel: ...
+
+    def regrouper(self) -> Regrouper:
+        """Cuts a long document with no change to its pieces."""
+        return seams.Regrouper(self.options.special_tokens, seams.last_space)
 
     def _pairs(self) -> list[Pair]:
         return [(left, right) for left, right, _, _ in self.steps]
@@ -93,7 +93,6 @@ class ByteLevel(Method):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.merges_wanted = options.room(256, "the 256 bytes")
-        self.find_seam = seams.last if options.split in seams.SPLITS else None
         if options.split in PATTERNS:
             self.corpus = options.engine.corpus(options.split, options.max_piece_bytes)
         else:
@@ -106,6 +105,12 @@ class ByteLevel(Method):
         pieces = [(piece.encode(), count) for piece, count in self.corpus.counts.items()]
         return self._merge(self.options.engine.learner(pieces, 256, longest), 256)
 
+    def regrouper(self) -> Regrouper:
+        split, special_tokens = self.options.split, self.options.special_tokens
+        if split not in PATTERNS:
+            return PatternRegrouper(PatternSplitter(split), special_tokens)
+        return seams.Regrouper(special_tokens, seams.last if split in seams.SPLITS else None)
+
     def model(self) -> Model:
         return Model.from_pairs(self._pairs(), self.options.split, self.options.special_tokens)
 
@@ -116,7 +121,6 @@ class Classic(Method):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         options.room(2, "a character, the marker")
-        self.find_seam = seams.last_space
         self.corpus = PieceCounts(partial(matches, WORD), options.max_piece_bytes)
         self._alphabet = [END]
 
@@ -142,7 +146,6 @@ class Units(Method):
 
     def __init__(self, kind: type[UnitModel], options: Options) -> None:
         super().__init__(options)
-        self.find_seam = seams.last_space
         self._kind = kind
         self._room = 1 + options.room(1, f"one {kind.kind}", default=MAX_VOCAB_SIZE)
         runs = partial(matches, kind.UNIT) if kind is WordModel else _characters

@@ -1,6 +1,5 @@
 """Takes a corpus in, and gives a tokenizer and a report."""
 
-import codecs
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +14,11 @@ from tokenwell.errors import (
     require_at_least,
     require_one_of,
 )
-from tokenwell.split import custom, seams
+from tokenwell.split import custom
 from tokenwell.text import Text, explaining_bad_utf8, to_utf8
 from tokenwell.tokenizer import DEFAULT_CACHE_BYTES, Tokenizer
 from tokenwell.training import report
+from tokenwell.training.documents import OpenDocument
 from tokenwell.training.methods import METHODS, Options
 from tokenwell.training.report import TrainReport
 
@@ -63,7 +63,7 @@ class Trainer:
         self._method = METHODS[kind](options)
         self._specials = specials.pattern(frozenset(map(str.encode, special_tokens)))
         self._documents = self._specials_seen = 0
-        self._open: _OpenDocument | None = None
+        self._open: OpenDocument | None = None
         self._started = False
 
     @property
@@ -92,10 +92,7 @@ class Trainer:
         data = to_utf8(text)
         with blame("texts", self._documents):
             if continues or self._open:
-                method = self._method
-                self._open = self._open or _OpenDocument(
-                    seams.Regrouper(method.options.special_tokens, method.find_seam)
-                )
+                self._open = self._open or OpenDocument(self._method.regrouper())
                 self._count(self._open.feed(data, is_last=not continues))
             else:
                 self._count(data)
@@ -149,25 +146,6 @@ class Trainer:
     def _require_not_started(self) -> None:
         if self._started:
             raise InvalidInputError("this Trainer has begun to learn. Make a new one.")
-
-
-class _OpenDocument:
-    """Holds only what follows the last seam."""
-
-    def __init__(self, regrouper: seams.Regrouper) -> None:
-        self._regrouper = regrouper
-        self._utf8 = codecs.getincrementaldecoder("utf-8")()
-        self._size = 0
-
-    def feed(self, data: bytes, is_last: bool) -> bytes:
-        self._size += len(data)
-        try:
-            ready = self._regrouper.feed(self._utf8.decode(data, is_last))
-        except UnicodeDecodeError as error:
-            at = self._size - len(error.object) + error.start
-            message = f"byte {at} is not valid UTF-8. Convert the text to UTF-8."
-            raise InvalidInputError(message) from None
-        return (ready + self._regrouper.rest() if is_last else ready).encode()
 
 
 def train(
