@@ -7,7 +7,6 @@ import hashlib
 import json
 import resource
 import shutil
-import traceback
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -58,8 +57,6 @@ context_length = 1000
 """
 # Their trainers break ties at random for these two, and a seed has to be the same each time.
 UNSTEADY = ("wordpiece", "unigram")
-# By error and function. Each has a test in test_findings.py that is expected to fail.
-UNFIXED = {("KeyError", "render"), ("IndexError", "to_bytes"), ("PanicException", "_text")}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -170,12 +167,7 @@ def fuzz(tmp_path, name, rounds, mutated, check):
         folder.mkdir()
         for file, data in mutated(random).items():
             (folder / file).write_bytes(data)
-        try:
-            check(folder)
-        except BaseException as error:
-            function = traceback.extract_tb(error.__traceback__)[-1].name
-            if (type(error).__name__, function) not in UNFIXED:
-                raise
+        check(folder)
         shutil.rmtree(folder)
 
     campaign.run(name, rounds, one)

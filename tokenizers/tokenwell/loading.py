@@ -39,7 +39,7 @@ def load(
         name, path = model, hub.fetch(model, catalog.cache_dir, offline=catalog.offline)
     else:
         path = Path(model).expanduser()
-        name = path.name if path.is_dir() else path.stem
+        name = path.name if os.path.isdir(path) else path.stem
     read = read_path(path, engines.select(engine), split, special_tokens)
     return Tokenizer(read, name=name, engine=engine, cache_bytes=cache_bytes)
 

@@ -89,9 +89,10 @@ def test_tokenizers_reads_our_gpt2_files(tmp_path):
         lambda data: data.rstrip(b"\n"),
         lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n") + b"\r\n",
         lambda data: data.decode().encode("utf-16"),
+        lambda data: data.replace(b"\n", b" \n"),
         lambda data: regex.sub(rb"\A(#version|minbpe).*\n", b"", data),
     ],
-    ids=["clean", "no last newline", "BOM and CRLF", "UTF-16", "no header"],
+    ids=["clean", "no last newline", "BOM and CRLF", "UTF-16", "trailing spaces", "no header"],
 )
 def test_what_we_write_we_read_as_the_same_model(format, rewrite, tmp_path):
     tok, path = trained("gpt2"), tmp_path / "m"
@@ -126,6 +127,7 @@ def test_a_vocabulary_with_gaps_keeps_its_ids_in_tokenizers(vocab, tmp_path):
         (lambda _: tokenwell.train("a", 257, "bpe", "gpt2", ["END"]), "gpt2", "needs brackets"),
         (lambda _: tokenwell.train("a", 257, special_tokens=["a b"]), "minbpe", "whitespace"),
         (lambda _: tokenwell.train("a", 256, split=r"\w+"), "minbpe", "leaves unmatched"),
+        (lambda _: tokenwell.train("a", 256, split=r"\w+|\s+"), "tiktoken", "leaves unmatched"),
         (lambda _: tokenwell.train("a", 256, split=r"\d{1,3}+|."), "hf", "in another way"),
         (lambda _: tokenwell.train("a", 256, split=r"\d*"), "hf", "can match nothing"),
         (lambda _: tokenwell.train("a", 257, special_tokens=["Ġ"]), "hf", "shares its id or its"),

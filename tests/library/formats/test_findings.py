@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -131,24 +130,26 @@ def test_a_listed_source_is_short_enough_for_a_path(tmp_path):
         tokenwell.Catalog(tmp_path)
 
 
-@pytest.mark.xfail(raises=KeyError, strict=True, reason="chat/template.py marks variables' names")
 def test_a_special_token_can_be_part_of_the_word_messages(tmp_path):
     template = {"sources": {"default": "{{ messages[0].content }}"}, "tokens": {}}
     tok = load(tmp_path, plain() | {"special_tokens": {"age": 300}, "chat_template": template})
     assert tok.count_chat([{"role": "user", "content": "x"}]).message_tokens == [1]
 
 
-@pytest.mark.xfail(raises=IndexError, strict=True, reason="codecs/hf.py trusts their offsets")
 def test_offsets_stay_in_the_text_when_a_suffix_falls_back_to_bytes(tmp_path):
     fields = json.loads(pipelines.theirs("mistral").to_str())
     fields["model"]["end_of_word_suffix"] = "</w>"
     assert max(end for _, end in load_pipeline(tmp_path, fields).tokenize("é").offsets) == 1
 
 
-@pytest.mark.xfail(strict=True, reason="codecs/hf_decoder.py lets their library's panic out")
 def test_a_decoder_that_strips_both_ends_of_one_space_does_not_panic(tmp_path):
     fields = json.loads(pipelines.theirs("mistral").to_str())
     fields["decoder"]["decoders"][-1]["stop"] = 1
     tok = load_pipeline(tmp_path, fields)
-    with suppress(tokenwell.TokenwellError):
+    with pytest.raises(tokenwell.InvalidInputError, match="cannot decode"):
         tok.decode([fields["model"]["vocab"]["▁"]])
+
+
+def test_a_path_too_long_for_the_system():
+    with pytest.raises(tokenwell.ModelUnavailableError, match="too long"):
+        tokenwell.load("a" * 300 + ".json")

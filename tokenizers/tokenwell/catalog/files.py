@@ -9,7 +9,7 @@ from tokenwell.engines.protocol import Engine
 from tokenwell.errors import DamagedModelError, InvalidInputError, ModelUnavailableError
 from tokenwell.formats import gpt2, minbpe, tiktoken, tokenwell
 from tokenwell.formats.hf import reader as hf
-from tokenwell.formats.reading import read
+from tokenwell.formats.reading import damaged, read
 from tokenwell.kinds.base import AnyModel
 from tokenwell.model import Model
 from tokenwell.split import custom
@@ -27,7 +27,10 @@ def read_path(
 ) -> AnyModel:
     """`split` and `special_tokens` replace the file's own, or supply what it lacks."""
     split = None if split is None else custom.resolve(split)
-    model = _read(path, engine, split)
+    try:
+        model = _read(path, engine, split)
+    except OSError as error:
+        raise ModelUnavailableError(f"cannot read {path}: {error.strerror}.") from None
     if split is None and special_tokens is None:
         return model
     if not isinstance(model, Model):
@@ -57,6 +60,8 @@ def _read(path: Path, engine: Engine, split: str | None) -> AnyModel:
     if tokenwell.recognises(path):
         return tokenwell.read_model(path)
     head = read(path, 64)
+    if not head and not split and path.stem not in ENCODINGS:
+        raise damaged(path, "it is empty")
     if path.suffix == ".json" or head.lstrip().startswith(b"{"):
         return hf.read_model(path)
     if head.startswith(b"\n") and head[2:3] == b"\n" and b"\x15" in head:

@@ -36,7 +36,9 @@ def marked(value: Any, places: re.Pattern[str], mark: str) -> Any:
     if isinstance(value, str):
         return places.sub(rf"\g<0>{mark}", value)
     if isinstance(value, dict):
-        return {marked(key, places, mark): marked(v, places, mark) for key, v in value.items()}
+        # A template reads fields by their names.
+        keys = (key if key.isidentifier() else marked(key, places, mark) for key in value)
+        return dict(zip(keys, marked([*value.values()], places, mark), strict=True))
     return [marked(item, places, mark) for item in value] if isinstance(value, list) else value
 
 

@@ -4,7 +4,6 @@ import json
 import secrets
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -12,27 +11,12 @@ from tokenwell import specials
 from tokenwell.batch import EncodedBatch
 from tokenwell.checkpoints import checkpoint
 from tokenwell.codecs.hf_decoder import HfDecoder
+from tokenwell.codecs.hf_library import explaining_failure, library
 from tokenwell.codecs.protocol import NONE, Allowed, Decode, Tokens
 from tokenwell.codecs.selective import tokens_where
-from tokenwell.errors import InvalidInputError, ModelUnavailableError, blame, quote
+from tokenwell.errors import InvalidInputError, blame, quote
 from tokenwell.kinds.hf import HfModel
 from tokenwell.tokenization import to_bytes, to_unit
-
-
-def library(why: str) -> Any:
-    try:
-        from tokenizers import Tokenizer  # Without theirs, our folder imports as an empty package.
-    except ImportError:
-        raise ModelUnavailableError(
-            f"this model needs Hugging Face's library, since {why}. Install it with "
-            "`pip install 'tokenwell[hf]'`."
-        ) from None
-    return Tokenizer
-
-
-def is_from_library(error: BaseException) -> bool:
-    """It raises bare `Exception`s, and lets a panic out as a `BaseException`."""
-    return type(error) is Exception or type(error).__name__ == "PanicException"
 
 
 class HfCodec:
@@ -78,7 +62,10 @@ class HfCodec:
         string = text.decode()
         encoding = self._run(leader + string, allowed, with_offsets=True)
         skip, spans = bool(leader), encoding.offsets
-        starts, ends = ([max(0, at[side] - len(leader)) for at in spans[skip:]] for side in (0, 1))
+        starts, ends = (
+            [min(max(0, at[side] - len(leader)), len(string)) for at in spans[skip:]]
+            for side in (0, 1)
+        )
         return Tokens(array("I", encoding.ids[skip:]), *to_bytes(string, starts, ends))
 
     def ends(self, text: bytes, allowed: Allowed) -> Sequence[int]:
@@ -130,7 +117,7 @@ class HfCodec:
         checkpoint()
         tokenizer = self._as_ids if allowed else self._as_text
         run = tokenizer.encode_batch if with_offsets else tokenizer.encode_batch_fast
-        with _explaining_failure():
+        with explaining_failure("encode"):
             [encoding] = run([text], add_special_tokens=False)
         if not allowed and (forged := self._controls.intersection(encoding.ids)):
             raise InvalidInputError(
@@ -138,13 +125,3 @@ class HfCodec:
                 "into a control token, even as plain text. Remove it, or allow it."
             )
         return encoding
-
-
-@contextmanager
-def _explaining_failure() -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        if not is_from_library(error):
-            raise
-        raise InvalidInputError(f"the model cannot encode it: {quote(str(error))}.") from None

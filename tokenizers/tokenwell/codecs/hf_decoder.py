@@ -5,6 +5,7 @@ import re
 from itertools import groupby
 from typing import Any
 
+from tokenwell.codecs.hf_library import explaining_failure
 from tokenwell.codecs.protocol import Decode
 from tokenwell.engines.python.decoder import Decoder
 from tokenwell.formats.alphabet import to_bytes
@@ -49,4 +50,5 @@ class HfDecoder:
         return decode
 
     def _text(self, ids: list[int]) -> str:
-        return str(self._tokenizer.decode(ids, skip_special_tokens=False)) if ids else ""
+        with explaining_failure("decode"):
+            return str(self._tokenizer.decode(ids, skip_special_tokens=False)) if ids else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokenwell.errors import InvalidInputError, quote
 from tokenwell.formats.reading import contents_of, damaged, read
-from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe
+from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe, require_no_gaps
 from tokenwell.kinds.base import MAX_IDS, MAX_VOCAB_BYTES, AnyModel, Pair
 from tokenwell.model import Model
 from tokenwell.split import custom
@@ -26,7 +26,7 @@ def read_model(path: Path) -> Model:
     lines = _Lines(path)
     if lines.peek().startswith("minbpe "):
         lines.take(_HEADER + r"\s*", f"`{_HEADER}`")
-    [pattern] = lines.take("(.*)", "a pattern")
+    [pattern] = lines.take(r"(.*\S|)\s*", "a pattern")
     try:
         split = custom.resolve(pattern) if pattern else "none"
     except InvalidInputError as error:
@@ -79,8 +79,7 @@ def _require_findable(pattern: str) -> None:
     found = custom.compiled(pattern)
     if found.groups or pattern != pattern.strip() or re.search("[\r\n]", pattern):
         raise CannotHoldError("its pattern can have no capturing group, line end or outer space")
-    if any("".join(found.findall(text)) != text for text in custom.SAMPLES):
-        raise CannotHoldError("minbpe would drop the text that this pattern leaves unmatched")
+    require_no_gaps(pattern)
 
 
 def _read_pairs(path: Path, lines: "_Lines") -> list[Pair]:

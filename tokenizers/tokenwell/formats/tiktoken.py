@@ -9,7 +9,7 @@ from tokenwell import engines
 from tokenwell.engines.protocol import Engine
 from tokenwell.errors import DamagedModelError, quote
 from tokenwell.formats.reading import contents_of, damaged, numbered_lines
-from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe
+from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe, require_no_gaps
 from tokenwell.kinds.base import MAX_IDS, AnyModel
 from tokenwell.model import Model
 
@@ -44,6 +44,7 @@ def to_model(
 
 def to_files(any_model: AnyModel) -> Files:
     model = plain_bpe(any_model)
+    require_no_gaps(model.pattern)
     merges, whole_pieces = _derive(model.tokens, engines.select())
     if merges != model.merges:
         raise CannotHoldError("tiktoken works merges out from the ids, and would find other ones")

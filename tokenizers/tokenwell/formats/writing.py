@@ -5,6 +5,7 @@ from typing import TypeAlias
 from tokenwell.errors import quote
 from tokenwell.kinds.base import AnyModel
 from tokenwell.model import Model
+from tokenwell.split import custom
 
 Files: TypeAlias = dict[str, bytes]
 """By name. The first is the main one."""
@@ -42,3 +43,9 @@ def _first_preempted(model: Model) -> str | None:
             if rest.startswith(early) or (rest != text and any(e.startswith(rest) for e in early)):
                 return text
     return None
+
+
+def require_no_gaps(pattern: str) -> None:
+    find = custom.compiled(pattern).finditer
+    if any("".join(found[0] for found in find(text)) != text for text in custom.SAMPLES):
+        raise CannotHoldError("its library would drop the text that this pattern leaves unmatched")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tokenwell.codecs.hf import is_from_library, library
+from tokenwell.codecs.hf_library import is_from_library, library
 from tokenwell.errors import quote
 from tokenwell.formats.hf import byte_level, config
 from tokenwell.formats.hf.steps import FLAGS, UnsupportedError, post_processing

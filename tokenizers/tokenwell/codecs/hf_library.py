@@ -1,0 +1,33 @@
+"""Reaches Hugging Face's library, which may be absent, and makes its failures our errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tokenwell.errors import InvalidInputError, ModelUnavailableError, quote
+
+
+def library(why: str) -> Any:
+    try:
+        from tokenizers import Tokenizer  # Without theirs, our folder imports as an empty package.
+    except ImportError:
+        raise ModelUnavailableError(
+            f"this model needs Hugging Face's library, since {why}. Install it with "
+            "`pip install 'tokenwell[hf]'`."
+        ) from None
+    return Tokenizer
+
+
+def is_from_library(error: BaseException) -> bool:
+    """It raises bare `Exception`s, and lets a panic out as a `BaseException`."""
+    return type(error) is Exception or type(error).__name__ == "PanicException"
+
+
+@contextmanager
+def explaining_failure(action: str) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if not is_from_library(error):
+            raise
+        raise InvalidInputError(f"the model cannot {action} it: {quote(str(error))}.") from None
