@@ -157,7 +157,7 @@ class Registry:
 
 def _estimated_bytes(tokenizer: Tokenizer) -> int:
     tables = _BYTES_FOR_A_MODEL + tokenizer.vocab_size * _BYTES_FOR_AN_ID[tokenizer.engine]
-    return tables + tokenizer.cache_stats().size_bytes
+    return tables + tokenizer.cache_memory()
 
 
 def _add(totals: dict[str, CacheStats], entry: Entry, stats: CacheStats) -> None:

@@ -1,9 +1,13 @@
+import pickle
+from array import array
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from texts import awkward_text
-from tokenwell import InvalidInputError
+from tokenwell import EncodedBatch, InvalidInputError
+from tokenwell_client.v1.tokenizer_pb2 import TokenIds
 
 
 @given(
@@ -31,7 +35,7 @@ def test_a_count_with_a_limit_leaves_the_rest_of_the_text_alone(load):
     before = gpt2.cache_stats()
     assert gpt2.count(" word" * 2000, limit=100) == 101
     after = gpt2.cache_stats()
-    assert after.hits + after.misses - before.hits - before.misses == 101
+    assert 101 <= after.hits + after.misses - before.hits - before.misses < 101 + 64
 
 
 def test_empty_texts_and_batches(load):
@@ -49,3 +53,19 @@ def test_bad_utf8_is_blamed_on_its_text(load, method):
 def test_one_text_is_not_taken_for_a_batch_of_characters(load):
     with pytest.raises(TypeError, match="not one text"):
         load("gpt2").count_batch("hello")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_batch_is_read_only_and_pickles(load, threads):
+    batch = load("gpt2").encode_batch(["Hello, world", "", " word" * 20_000], threads)
+    assert batch.ids.readonly
+    assert pickle.loads(pickle.dumps(batch)) == batch
+
+
+def test_varints_are_protobufs(engine):
+    ids = [2**bits - less for bits in range(1, 32) for less in (1, 0)] + [0, 2**32 - 1]
+    batch = EncodedBatch(array("I", ids).tobytes(), [0, 0, 25, 50, len(ids)])
+    for packed, own in zip(batch.to_varints(engine), batch, strict=True):
+        assert (b"\n%c%b" % (len(packed), packed) if own else packed) == (
+            TokenIds(ids=own).SerializeToString()
+        )

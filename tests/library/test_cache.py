@@ -1,3 +1,6 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import reference
@@ -23,28 +26,60 @@ def test_ids_do_not_depend_on_the_size(vocab, engine, size):
     assert tokenizer.cache_stats().size_bytes <= size
 
 
-def test_the_least_recently_used_entry_goes_first(engine, with_cache):
-    # The kernel's order holds within a set, and 256 bytes are one set.
-    size = {"native": 256, "python": 1000}[engine]
-    probe = with_cache(size)
+def is_cached(tokenizer, word):
+    hits = tokenizer.cache_stats().hits
+    tokenizer.count(word)
+    return tokenizer.cache_stats().hits > hits
+
+
+def test_on_the_python_engine_the_order_is_exact():
+    probe, tokenizer = (tokenwell.load("bytes", engine="python", cache_bytes=1000) for _ in "ab")
     probe.count_batch(WORDS)
     room = len(WORDS) - probe.cache_stats().evictions
     assert 3 <= room < len(WORDS)
 
-    tokenizer = with_cache(size)
-
-    def is_cached(word):
-        hits = tokenizer.cache_stats().hits
-        tokenizer.count(word)
-        return tokenizer.cache_stats().hits > hits
-
     oldest, second_oldest, *others = WORDS[:room]
     tokenizer.count_batch(WORDS[:room])
-    assert is_cached(oldest)  # Which makes it the most recently used.
-    assert not is_cached(WORDS[room])
+    assert is_cached(tokenizer, oldest)  # Which makes it the most recently used.
+    assert not is_cached(tokenizer, WORDS[room])
     assert tokenizer.cache_stats().evictions == 1
-    assert all(map(is_cached, [oldest, *others]))
-    assert not is_cached(second_oldest)
+    assert all(is_cached(tokenizer, word) for word in [oldest, *others])
+    assert not is_cached(tokenizer, second_oldest)
+
+
+@pytest.mark.parametrize("size", [1000, 20_000])
+def test_a_piece_in_use_outlasts_those_that_are_not(with_cache, size):
+    tokenizer, (used, unused, *_) = with_cache(size), WORDS
+    tokenizer.count_batch([used, unused])
+    lost = 0
+    for number in range(2000):
+        tokenizer.count(f"once {number}")
+        lost += not is_cached(tokenizer, used)
+    assert lost <= 4  # In the kernel, one piece in 4,096 of its set has its tag, and ousts it.
+    assert not is_cached(tokenizer, unused)
+    _, misses, evictions, held = tokenizer.cache_stats()
+    assert misses - size / 20 < evictions < misses
+    assert size / 4 < held <= size
+    assert tokenizer.cache_memory() <= size
+
+
+def test_threads_read_while_others_overwrite(kernel, vocab):
+    tokenizer = tokenwell.Catalog(vocab).load("gpt2", engine="native", cache_bytes=3000)
+    rng = random.Random(0)
+    words = ["".join(rng.choices("qzxj", k=rng.choice([5, 15, 16, 17, 40]))) for _ in range(60)]
+    texts = [" ".join(rng.choices(words, k=12)) for _ in range(5000)]
+    expected = [reference.oracle("gpt2").encode_ordinary(text) for text in texts]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(batch == expected for batch in pool.map(tokenizer.encode_batch, [texts] * 16))
+    assert min(tokenizer.cache_stats()) > 0
+
+
+def test_pieces_that_differ_only_in_length_or_far_inside_are_told_apart(engine):
+    tokenizer = tokenwell.load("bytes", engine=engine, cache_bytes=1000)
+    for length in 2, 8, 15, 16, 17, 24, 25, 33:
+        pieces = [b"\0" * at + b"a" + b"\0" * (length - at - 1) for at in range(length)]
+        pieces += [b"\0" * length, b"\0" * (length + 1)]
+        assert tokenizer.encode_batch(pieces * 3) == list(map(list, pieces * 3))
 
 
 def test_hits_misses_and_bytes_are_counted(with_cache):
@@ -62,7 +97,6 @@ def test_size_zero_turns_it_off(with_cache):
 
 
 def test_nothing_is_lost_while_there_is_room(with_cache):
-    """The kernel's cache moves its entries as it grows."""
     tokenizer, words = with_cache(64_000_000), [f"word {number}" for number in range(30_000)]
     assert tokenizer.encode_batch(words) == tokenizer.encode_batch(words)
     hits, misses, evictions, _ = tokenizer.cache_stats()

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from reference import oracle
 from tokenwell import checkpoints
 
 
@@ -9,19 +10,34 @@ class StopError(Exception):
     pass
 
 
-def stop():
-    raise StopError
+def stop_at_the_second():
+    """The kernel's first checkpoint comes before any work."""
+    passed = []
+
+    def listen():
+        if passed:
+            raise StopError
+        passed.append(True)
+
+    return listen
 
 
 @pytest.mark.parametrize("method", ["count", "encode"])
-@pytest.mark.parametrize("kind", ["words", "one piece"])
+@pytest.mark.parametrize("kind", ["words", "one piece", "long words"])
 def test_long_work_can_be_stopped_and_leaves_the_model_sound(load, method, kind):
-    text = random.Random(0).randbytes(2_000_000).hex(" ", 6) if kind == "words" else "a" * 1_000_000
+    rng = random.Random(0)
+    text = {
+        "words": rng.randbytes(2_000_000).hex(" ", 6),
+        "one piece": "a" * 1_000_000,
+        "long words": " ".join("".join(rng.choices("abc", k=300)) for _ in range(1500)),
+    }[kind]
     tokenizer = load("gpt2")
-    before = checkpoints.listener.set(stop)
+    before = checkpoints.listener.set(stop_at_the_second())
     try:
         with pytest.raises(StopError):
             getattr(tokenizer, method)(text)
     finally:
         checkpoints.listener.reset(before)
     assert tokenizer.encode("Hello, world") == [15496, 11, 995]
+    if kind == "long words":
+        assert tokenizer.encode(text) == oracle("gpt2").encode_ordinary(text)

@@ -1,3 +1,4 @@
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +18,12 @@ def test_any_ids_decode_as_in_tiktoken(load, ids):
 def test_an_unknown_id_is_an_error(load, id):
     with pytest.raises(InvalidInputError, match=f"id {id} is not in cl100k_base"):
         load("cl100k_base").decode([15339, id])
+
+
+def test_numpys_integers_are_ids_and_floats_are_not(load):
+    assert load("gpt2").decode([15496] * 300 + [numpy.uint16(11)]) == "Hello" * 300 + ","
+    with pytest.raises(TypeError):
+        load("gpt2").decode([15496, 11.0])
 
 
 def test_strict_refuses_half_a_character(load):

@@ -63,6 +63,14 @@ def test_ties_and_overlaps_go_as_in_a_naive_trainer(engine, documents):
     assert trainer.token_count == sum(tokenizer.count_batch(documents))
 
 
+def test_common_pieces_and_rare_pairs_go_as_on_the_python_engine(kernel):
+    """The kernel stores large counts apart, and looks at rare pairs only once it needs them."""
+    texts = [reference.text("the-verdict"), " aaaa bab" * 2046, " bab abab" * 5000, " aaaa"]
+    native, python = (tokenwell.train(texts, 2200, engine=name) for name in ("native", "python"))
+    assert native.merges == python.merges
+    assert native.report == python.report
+
+
 def test_special_tokens_take_the_last_ids_and_stay_out_of_merges(engine):
     text = "ab<|end|>" * 50 + "cd"
     tokenizer = tokenwell.train(text, 259, split="none", special_tokens=["<|end|>"], engine=engine)

@@ -4,6 +4,8 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Self, overload
 
+from tokenwell import engines
+
 
 class EncodedBatch(Sequence[list[int]]):
     """`batch[i]` builds the ids of text `i`, which are `ids[offsets[i]:offsets[i + 1]]`.
@@ -11,18 +13,21 @@ class EncodedBatch(Sequence[list[int]]):
     `ids` is a read-only buffer of uint32, so `numpy.asarray(batch.ids)` copies nothing.
     """
 
-    def __init__(self, packed: bytes, offsets: list[int]) -> None:
+    def __init__(self, packed: bytes | memoryview, offsets: list[int]) -> None:
         self._packed = packed
         self.offsets = offsets
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (bytes(self._packed), self.offsets)
+
     @classmethod
     def joined(cls, batches: Iterable["EncodedBatch"]) -> Self:
-        packed, offsets = [], [0]
+        """Copies each as it comes, so that the work of making the next can go on meanwhile."""
+        packed, offsets = bytearray(), [0]
         for batch in batches:
-            base = offsets[-1]
-            packed.append(batch._packed)
-            offsets += (base + offset for offset in batch.offsets[1:])
-        return cls(b"".join(packed), offsets)
+            packed += batch._packed
+            offsets += map(offsets[-1].__add__, batch.offsets[1:])
+        return cls(memoryview(packed).toreadonly(), offsets)
 
     def wrapped(self, prefix: Sequence[int], suffix: Sequence[int]) -> Self:
         """With these ids around each text's."""
@@ -52,6 +57,10 @@ class EncodedBatch(Sequence[list[int]]):
         """The ids of one text, without a copy."""
         index = range(len(self))[index]
         return self.ids[self.offsets[index] : self.offsets[index + 1]]
+
+    def to_varints(self, engine: str | None = None) -> list[bytes]:
+        """Each text's ids as base-128 varints, which is how protobuf packs them."""
+        return engines.select(engine).to_varints(self.ids, self.offsets)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, EncodedBatch):

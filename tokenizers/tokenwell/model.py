@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 from tokenwell.errors import DamagedModelError, InvalidInputError, quote
@@ -38,6 +39,9 @@ class Model(AnyModel):
     leading_space: bool = False
     """Whether a text that does not start with a space is given one."""
 
+    is_derived: bool = False
+    """Whether the merges were worked out from distinct tokens, which spares checks at loading."""
+
     @classmethod
     def from_pairs(cls, pairs: Sequence[Pair], split: str, specials: Sequence[str] = ()) -> Self:
         """Bytes are ids 0 to 255, pair `i` makes id `256 + i`, and special tokens come last."""
@@ -57,7 +61,8 @@ class Model(AnyModel):
         if max(self.vocab_size, len(self.merges) // 3) > MAX_IDS:
             raise DamagedModelError(f"there are over {MAX_IDS:,} ids or merges")
         self._check_tokens()
-        check_merges(self.tokens, self.merges)
+        if not self.is_derived:
+            check_merges(self.tokens, self.merges)
         super().__post_init__()
 
     def rules(self) -> Iterator[tuple[int, int, int]]:
@@ -90,7 +95,7 @@ class Model(AnyModel):
 
     @cached_property
     def byte_ids(self) -> list[int | None]:
-        ids = {token[0]: id for id, token in enumerate(self.tokens) if len(token) == 1}
+        ids = ids_of_bytes(self.tokens)
         return [ids.get(byte) for byte in range(256)]
 
     @cached_property
@@ -129,6 +134,7 @@ class Model(AnyModel):
         return replace(
             self,
             tokens=self.tokens[:end],
+            is_derived=False,
             merges=array("I", (id for rule in self.rules() if max(rule) < end for id in rule)),
             special_tokens={text: moved.get(id, id) for text, id in self.special_tokens.items()},
             added=tuple(token._replace(id=moved.get(token.id, token.id)) for token in self.added),
@@ -138,8 +144,8 @@ class Model(AnyModel):
 
     def _check_tokens(self) -> None:
         tokens = self.tokens
-        present = [token for token in tokens if token]
-        if len(set(present)) < len(present):
+        present = list(filter(None, tokens))
+        if not self.is_derived and len(set(present)) < len(present):
             raise DamagedModelError("two ids have the same bytes")
         if len(self.lost_bytes) == 256:
             raise DamagedModelError("no byte has a token")
@@ -154,3 +160,9 @@ class Model(AnyModel):
             is_taken = 0 <= id < len(tokens) and tokens[id] not in (b"", text.encode())
             if not text or id < 0 or is_taken or self.special_tokens.get(text, id) != id:
                 raise DamagedModelError(f"the added token {quote(text)} cannot have id {id}")
+
+
+def ids_of_bytes(tokens: Sequence[bytes]) -> dict[int, int]:
+    """Most vocabularies have all of them at the start, which spares reading the rest."""
+    singles = ((token[0], id) for id, token in enumerate(tokens) if len(token) == 1)
+    return dict(islice(singles, 256))

@@ -1,7 +1,6 @@
 """Callers' text, as the UTF-8 that the engines read."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from tokenwell.errors import InvalidInputError
@@ -30,22 +29,32 @@ def to_string(text: Text) -> str:
         return utf8.decode()
 
 
-def batch_to_utf8(texts: Iterable[Text]) -> list[bytes]:
+def as_batch(texts: Iterable[Text]) -> list[Text]:
     if isinstance(texts, str | bytes):
         raise TypeError("a batch is a list of texts, not one text")
-    return [to_utf8(text) for text in texts]
+    return list(texts)
 
 
-@contextmanager
-def explaining_bad_utf8(texts: Sequence[bytes]) -> Iterator[None]:
-    """An engine says only that some text is not UTF-8. This finds which, and where."""
-    try:
-        yield
-    except UnicodeError:
-        for index, text in enumerate(texts):
+def batch_to_utf8(texts: Iterable[Text]) -> list[bytes]:
+    return list(map(to_utf8, texts))
+
+
+class explaining_bad_utf8:  # noqa: N801
+    """An engine says only that some text is not UTF-8. This finds which, and where.
+
+    `contextmanager` would cost more than counting a short text does.
+    """
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        self._texts = texts
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
+        for index, text in enumerate(self._texts) if isinstance(failure, UnicodeError) else ():
             try:
-                text.decode()
+                to_utf8(text).decode()
             except UnicodeDecodeError as error:
                 message = f"byte {error.start} is not valid UTF-8. Convert the text to UTF-8."
                 raise InvalidInputError(message).at("texts", index) from None
-        raise

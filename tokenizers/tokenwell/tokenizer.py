@@ -4,13 +4,13 @@ import operator
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from tokenwell import budget, chat, engines, specials
+from tokenwell import budget, chat, engines, parallel, specials
 from tokenwell.batch import EncodedBatch
 from tokenwell.budget import Chunk, Keep, Ruler, Truncation
 from tokenwell.chat import ChatCount, FittedChat, Messages, ResponseFormat, ToolChoice, Tools
@@ -20,10 +20,10 @@ from tokenwell.codecs.protocol import NONE, Allowed, Decode
 from tokenwell.errors import InvalidInputError, LimitError, quote, require_at_least
 from tokenwell.formats import exporting
 from tokenwell.kinds.base import AnyModel, Pair
-from tokenwell.parallel import in_shares
 from tokenwell.specials import Special
+from tokenwell.split import seams
 from tokenwell.streaming import Errors, StreamDecoder
-from tokenwell.text import Text, batch_to_utf8, explaining_bad_utf8, to_string, to_utf8
+from tokenwell.text import Text, as_batch, batch_to_utf8, explaining_bad_utf8, to_string, to_utf8
 from tokenwell.tokenization import Tokenization, Unit
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Tokenizer:
     `special` says what to do with special-token text such as `<|endoftext|>`: treat it as
     "text", "allow" it to become its id, "reject" the input, or allow only the listed tokens.
     `add_special_tokens` puts the model's BOS and EOS, if it has any, around each text.
+    `threads` share a batch, and each large text in it if the model `has_seams`.
     """
 
     def __init__(
@@ -141,12 +142,19 @@ class Tokenizer:
         return [(left, right) for left, right, _ in self._model.rules()]
 
     def encode(
-        self, text: Text, special: Special = "text", *, add_special_tokens: bool = False
+        self,
+        text: Text,
+        special: Special = "text",
+        *,
+        add_special_tokens: bool = False,
+        threads: int = 1,
     ) -> list[int]:
-        if special == "text" and not add_special_tokens and isinstance(text, str):
+        if special == "text" and not add_special_tokens and threads == 1 and isinstance(text, str):
             # For a short text, the general road would cost more than the encoding.
-            return self._codec.encode([to_utf8(text)], NONE).ids.tolist()
-        return self.encode_batch([text], special=special, add_special_tokens=add_special_tokens)[0]
+            return self._codec.encode([text], NONE).ids.tolist()
+        return self.encode_batch(
+            [text], threads, special=special, add_special_tokens=add_special_tokens
+        )[0]
 
     def encode_batch(
         self,
@@ -156,11 +164,14 @@ class Tokenizer:
         special: Special = "text",
         add_special_tokens: bool = False,
     ) -> EncodedBatch:
-        batch = batch_to_utf8(texts)
+        batch = as_batch(texts)
         allowed = self._allowed(special, batch)
         with explaining_bad_utf8(batch):
-            shares = in_shares(lambda share: self._codec.encode(share, allowed), batch, threads)
-        encoded = shares[0] if len(shares) == 1 else EncodedBatch.joined(shares)
+            if threads == 1:
+                encoded = self._codec.encode(batch, allowed)
+            else:
+                work = partial(self._codec.encode, allowed=allowed)
+                encoded = parallel.encode(work, batch, threads, self._cut(allowed))
         if add_special_tokens and self.added_token_count:
             return encoded.wrapped(self._model.prefix, self._model.suffix)
         return encoded
@@ -172,12 +183,14 @@ class Tokenizer:
         *,
         limit: int | None = None,
         add_special_tokens: bool = False,
+        threads: int = 1,
     ) -> int:
         """The length of `encode(text)`. Past `limit` it stops early and gives `limit + 1`."""
-        if special == "text" and limit is None and not add_special_tokens and isinstance(text, str):
-            return self._codec.count([to_utf8(text)], NONE, sys.maxsize)[0]
+        is_plain = special == "text" and limit is None and not add_special_tokens
+        if is_plain and threads == 1 and isinstance(text, str):
+            return self._codec.count([text], NONE, sys.maxsize)[0]
         return self.count_batch(
-            [text], special=special, limit=limit, add_special_tokens=add_special_tokens
+            [text], threads, special=special, limit=limit, add_special_tokens=add_special_tokens
         )[0]
 
     def count_batch(
@@ -190,15 +203,18 @@ class Tokenizer:
         add_special_tokens: bool = False,
     ) -> list[int]:
         ceiling = sys.maxsize if limit is None else require_at_least("limit", limit, 0) + 1
-        batch = batch_to_utf8(texts)
+        batch = as_batch(texts)
         allowed = self._allowed(special, batch)
         with explaining_bad_utf8(batch):
-            shares = in_shares(
-                lambda part: self._codec.count(part, allowed, ceiling), batch, threads
-            )
+            if threads == 1:
+                counts = self._codec.count(batch, allowed, ceiling)
+            else:
+                work = partial(self._codec.count, allowed=allowed, ceiling=ceiling)
+                cut = self._cut(allowed) if limit is None else None  # Parts could not stop early.
+                counts = parallel.count(work, batch, threads, cut)
         if add_special_tokens and (added := self.added_token_count):
-            return [min(count + added, ceiling) for share in shares for count in share]
-        return [count for share in shares for count in share]
+            return [min(count + added, ceiling) for count in counts]
+        return counts
 
     def split(self, text: Text, special: Special = "text") -> list[str]:
         """The pieces that merging works inside. An allowed special token is a piece of its own."""
@@ -332,8 +348,10 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int], errors: Errors = "replace") -> str:
         """Ids can stop inside a character. That gives U+FFFD, or an error if `errors="strict"`."""
-        stream = self.stream_decoder(errors)
-        return stream.feed_bytes(stream.bytes_of(ids), final=True)
+        data = self._decode(self._codec.decoder(), ids, sys.maxsize)
+        if errors == "replace":  # For a short text, a stream would cost more than the decoding.
+            return data.decode(errors="replace")
+        return self.stream_decoder(errors).feed_bytes(data, final=True)
 
     def decode_bytes(self, ids: Iterable[int], *, max_bytes: int = sys.maxsize) -> bytes:
         """`max_bytes` guards against a few ids that stand for a great deal of text."""
@@ -344,6 +362,10 @@ class Tokenizer:
 
     def cache_stats(self) -> CacheStats:
         return CacheStats(*self._codec.cache_stats())
+
+    def cache_memory(self) -> int:
+        """The bytes that the cache takes, with its free room. It grows up to `cache_bytes`."""
+        return self._codec.cache_memory()
 
     def shrink(self, vocab_size: int) -> "Tokenizer":
         """A smaller model. For one trained here, it is what training to that size would give."""
@@ -363,7 +385,7 @@ class Tokenizer:
         exporting.write(self.export(format), Path(path).expanduser(), format, overwrite=overwrite)
 
     def _decode(self, decode: Decode, ids: Iterable[int], max_bytes: int) -> bytes:
-        ids = ids if isinstance(ids, list) else list(ids)
+        ids = ids if type(ids) is list else list(ids)
         try:
             data = decode(ids, min(max(max_bytes, 0), sys.maxsize - 1))
         except (KeyError, OverflowError):
@@ -376,6 +398,9 @@ class Tokenizer:
         if data is None:
             raise LimitError(f"the ids decode to over {max_bytes:,} bytes. Decode them in parts.")
         return data
+
+    def _cut(self, allowed: Allowed) -> parallel.Cut | None:
+        return partial(seams.cuts, whole=allowed) if self.has_seams else None
 
     def _ruler(self, text: str, special: Special, add_special_tokens: bool) -> Ruler:
         # Only "reject" needs to read the whole text.
@@ -391,14 +416,14 @@ class Tokenizer:
     def _any_special(self) -> re.Pattern[bytes]:
         return specials.pattern(frozenset(map(str.encode, self._all_specials)))
 
-    def _allowed(self, special: Special, texts: list[bytes]) -> Allowed:
+    def _allowed(self, special: Special, texts: Sequence[Text]) -> Allowed:
         match special:
             case "text":
                 return NONE
             case "allow":
                 return self._all_specials
             case "reject":
-                specials.refuse(self._any_special, texts)
+                specials.refuse(self._any_special, batch_to_utf8(texts))
                 return NONE
             case _:
                 return specials.choose(special, self._model.special_tokens)

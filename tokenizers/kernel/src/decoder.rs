@@ -1,52 +1,77 @@
 //! Ids to bytes.
 
 use crate::Id;
+use crate::simd::prefetch;
+use crate::table::Table;
 
 /// Copying a fixed number of bytes is one instruction; copying a token's own length is a call.
-const STRIDE: usize = 16;
+const SLOT: usize = 16;
+const LONG: u8 = 0xFF;
+
+/// Ids are decoded this many at a time, into a buffer that they cannot overflow.
+pub const BLOCK: usize = 256;
+
+pub enum Failure {
+    Unknown(Id),
+    TooLong,
+}
 
 pub struct Decoder {
-    /// Every token, end to end, and then `STRIDE` bytes of padding.
-    bytes: Vec<u8>,
-    /// Where each token starts in `bytes`, and where the last one ends.
-    starts: Vec<u32>,
+    /// A short token, with its length in the last byte. For a `LONG` one, its place in `long`.
+    slots: Table<[u8; SLOT]>,
+    long: Vec<Box<[u8]>>,
 }
 
 impl Decoder {
     /// An empty token is an id that the vocabulary skips.
     pub fn new(tokens: &[&[u8]]) -> Self {
-        let (mut bytes, mut starts) = (Vec::new(), vec![0]);
-        for token in tokens {
-            bytes.extend_from_slice(token);
-            starts.push(bytes.len() as u32);
-        }
-        bytes.extend([0; STRIDE]);
-        Self { bytes, starts }
-    }
-
-    /// How many bytes `ids` decode to, or the first id that is unknown.
-    pub fn measure(&self, ids: &[Id]) -> Result<usize, Id> {
-        ids.iter().try_fold(0, |total, &id| match self.starts.get(id as usize..id as usize + 2) {
-            Some(&[start, end]) if start < end => Ok(total + (end - start) as usize),
-            _ => Err(id),
-        })
-    }
-
-    /// Decodes ids that `measure` found to be `len` bytes long.
-    pub fn decode(&self, ids: &[Id], len: usize) -> Vec<u8> {
-        let mut out = vec![0; len + STRIDE];
-        let mut at = 0;
-        for &id in ids {
-            let start = self.starts[id as usize] as usize;
-            let len = self.starts[id as usize + 1] as usize - start;
-            if len <= STRIDE {
-                out[at..at + STRIDE].copy_from_slice(&self.bytes[start..start + STRIDE]);
+        let (mut slots, mut long) = (Table::new(tokens.len(), || [0; SLOT]), Vec::new());
+        for (slot, &token) in slots.iter_mut().zip(tokens) {
+            if token.len() < SLOT {
+                slot[..token.len()].copy_from_slice(token);
+                slot[SLOT - 1] = token.len() as u8;
             } else {
-                out[at..at + len].copy_from_slice(&self.bytes[start..start + len]);
+                *slot = (long.len() as u128).to_le_bytes();
+                slot[SLOT - 1] = LONG;
+                long.push(token.into());
             }
-            at += len;
         }
-        out.truncate(len);
-        out
+        Self { slots, long }
     }
+
+    #[inline(always)]
+    pub fn send_for(&self, id: Id) {
+        prefetch(self.slots.as_ptr().wrapping_add(id as usize));
+    }
+
+    /// Appends the bytes of `ids`, unless `out` would then pass `max_len`.
+    pub fn decode(&self, ids: &[Id], out: &mut Vec<u8>, max_len: usize) -> Result<(), Failure> {
+        for ids in ids.chunks(BLOCK) {
+            let (mut block, mut at) = ([0; (BLOCK + 1) * SLOT], 0);
+            for &id in ids {
+                let slot = self.slots.get(id as usize).unwrap_or(&[0; SLOT]);
+                block[at % (BLOCK * SLOT)..][..SLOT].copy_from_slice(slot);
+                match slot[SLOT - 1] {
+                    0 => return Err(Failure::Unknown(id)),
+                    LONG => {
+                        append(out, &block[..std::mem::take(&mut at)], max_len)?;
+                        append(out, self.long_token(slot), max_len)?;
+                    }
+                    len => at += usize::from(len),
+                }
+            }
+            append(out, &block[..at], max_len)?;
+        }
+        Ok(())
+    }
+
+    fn long_token(&self, slot: &[u8; SLOT]) -> &[u8] {
+        &self.long[u128::from_le_bytes(*slot) as u32 as usize]
+    }
+}
+
+fn append(out: &mut Vec<u8>, bytes: &[u8], max_len: usize) -> Result<(), Failure> {
+    (out.len() + bytes.len() <= max_len)
+        .then(|| out.extend_from_slice(bytes))
+        .ok_or(Failure::TooLong)
 }

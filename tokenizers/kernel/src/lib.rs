@@ -10,10 +10,13 @@ mod decoder;
 mod encoder;
 mod merge;
 mod pace;
+mod perfect;
 mod ranks;
+mod simd;
 mod split;
 mod table;
 mod train;
+mod varints;
 mod whole;
 
 /// A token id.

@@ -1,7 +1,7 @@
 //! Asks, every so many bytes of text, whether a long piece of work should go on.
 
-/// One to three milliseconds of work. Asking takes the GIL, so a short text never does.
-const BYTES_BETWEEN_ASKING: usize = 64 * 1024;
+/// One to five milliseconds of work. Asking takes the GIL, so a short text never does.
+pub const BYTES_BETWEEN_ASKING: usize = 128 * 1024;
 
 pub struct Pace<'a> {
     ask: &'a mut dyn FnMut() -> bool,
@@ -16,6 +16,10 @@ impl<'a> Pace<'a> {
 
     pub fn advance(&mut self, bytes: usize) {
         self.bytes_unasked += bytes;
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.stopped
     }
 
     /// Once this is false it stays false, and the work's result is to be thrown away.

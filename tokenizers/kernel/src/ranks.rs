@@ -1,23 +1,56 @@
 //! Recovers the merges behind a rank file, which lists only tokens.
 
+use foldhash::{HashMap, HashMapExt};
+
 use crate::Id;
-use crate::merge::{Merger, Rules};
+use crate::merge::{Merger, NEVER, Pairs, Priority, key};
+
+/// The rules that are known so far. A merge's priority is its product's rank.
+struct Ranks {
+    byte_ids: [Id; 256],
+    pairs: HashMap<u64, Id>,
+    /// Those that join two bytes, again. Half of all look-ups are for these.
+    byte_pairs: Vec<Priority>,
+}
+
+impl Pairs for Ranks {
+    fn byte_id(&self, byte: u8) -> Id {
+        self.byte_ids[usize::from(byte)]
+    }
+
+    fn priority(&self, left: Id, right: Id) -> Priority {
+        self.pairs.get(&key(left, right)).copied().unwrap_or(NEVER)
+    }
+
+    fn byte_priority(&self, left: u8, right: u8) -> Priority {
+        self.byte_pairs[usize::from(u16::from_le_bytes([left, right]))]
+    }
+
+    fn product(&self, priority: Priority) -> Id {
+        priority
+    }
+}
 
 /// `[left, right, product]` for each token that merging can reach, in order of rank.
 pub fn derive_merges(tokens: &[&[u8]], byte_ids: [Id; 256]) -> Vec<[Id; 3]> {
+    assert!(tokens.len() < NEVER as usize, "too many tokens");
     // Only shorter tokens can form inside a token, so their rules are all that it needs.
     let mut by_length: Vec<usize> = (0..tokens.len()).filter(|&id| tokens[id].len() > 1).collect();
-    by_length.sort_by_key(|&id| tokens[id].len());
+    by_length.sort_by_cached_key(|&id| tokens[id].len());
 
-    let mut rules = Rules::new(byte_ids.map(Some), tokens.len());
+    let (pairs, byte_pairs) = (HashMap::with_capacity(tokens.len()), vec![NEVER; 1 << 16]);
+    let mut ranks = Ranks { byte_ids, pairs, byte_pairs };
     let mut merges = vec![None; tokens.len()];
     let (mut merger, mut parts) = (Merger::default(), Vec::new());
     for id in by_length {
         parts.clear();
-        merger.merge(&rules, tokens[id], &mut parts);
+        merger.merge(&ranks, tokens[id], &mut parts);
         if let [left, right] = parts[..] {
-            rules.insert(left, right, id as Id, id as Id);
+            ranks.pairs.insert(key(left, right), id as Id);
             merges[id] = Some([left, right, id as Id]);
+        }
+        if let Ok(pair) = tokens[id].try_into() {
+            ranks.byte_pairs[usize::from(u16::from_le_bytes(pair))] = id as Id;
         }
     }
     merges.into_iter().flatten().collect()

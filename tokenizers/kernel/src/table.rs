@@ -1,55 +1,85 @@
 //! A fixed array for hash tables, on huge pages where the system has them.
 //!
 //! Look-ups land all over several megabytes. On 4 KB pages most of them miss the TLB, which in a
-//! virtual machine costs more than the look-up itself.
+//! virtual machine costs more than the look-up itself. So do the faults that first fill the pages.
 
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU64;
 
-use bytemuck::Pod;
 use memmap2::MmapMut;
+
+pub const HUGE_PAGE: usize = 2 << 20;
 
 pub struct Table<T> {
     memory: MmapMut,
+    /// `len` items start at this byte of `memory`.
+    start: usize,
+    len: usize,
     items: PhantomData<T>,
 }
 
-impl<T: Pod> Table<T> {
-    pub fn filled(item: T, len: usize) -> Self {
-        let memory = MmapMut::map_anon(len * size_of::<T>()).expect("out of memory");
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage); // It is only a hint.
-        let mut table = Self { memory, items: PhantomData };
-        table.fill(item);
-        table
-    }
-
-    /// Starts loading an item into the processor's cache, and does not wait for it.
-    #[inline(always)]
-    #[allow(unsafe_code, unused_unsafe, unused_variables)]
-    pub fn prefetch(&self, index: usize) {
-        // SAFETY: every x86-64 has this instruction, and it is only a hint: it cannot fault,
-        // whatever the address, and no result depends on it.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            let item = self.memory.as_ptr().wrapping_add(index * size_of::<T>());
-            _mm_prefetch::<_MM_HINT_T0>(item.cast());
+impl<T> Table<T> {
+    pub fn new(len: usize, item: impl Fn() -> T) -> Self {
+        let layout = Layout::array::<T>(len).expect("it is too large");
+        let bytes = layout.size();
+        let rounded = if bytes > HUGE_PAGE / 4 { bytes.next_multiple_of(HUGE_PAGE) } else { bytes };
+        let (mut memory, start) = map(rounded).unwrap_or_else(|| handle_alloc_error(layout));
+        let first = memory[start..start + bytes].as_mut_ptr().cast::<T>();
+        for index in 0..len {
+            // SAFETY: `first` is aligned, and the slice that it came from has room for `len`.
+            unsafe { first.add(index).write(item()) };
         }
+        Self { memory, start, len, items: PhantomData }
     }
 }
 
-impl<T: Pod> Deref for Table<T> {
+impl Table<AtomicU64> {
+    /// The system gives zeros, which are valid items, and takes no memory for them until written.
+    pub fn zeroed(len: usize) -> Option<Self> {
+        let (memory, start) = map(len.checked_mul(8).filter(|&bytes| bytes > 0)?)?;
+        Some(Self { memory, start, len, items: PhantomData })
+    }
+}
+
+/// A mapping, and where in it these `bytes` start, on the boundary of a page.
+fn map(bytes: usize) -> Option<(MmapMut, usize)> {
+    if bytes < HUGE_PAGE {
+        return Some((MmapMut::map_anon(bytes.max(1)).ok()?, 0));
+    }
+    let memory = MmapMut::map_anon(bytes + HUGE_PAGE).ok()?;
+    let start = memory.as_ptr().align_offset(HUGE_PAGE);
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise_range(memmap2::Advice::HugePage, start, bytes); // It is only a hint.
+    Some((memory, start))
+}
+
+impl<T> Deref for Table<T> {
     type Target = [T];
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(&self.memory)
+        // SAFETY: these items are valid, and the mapping lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().add(self.start).cast(), self.len) }
     }
 }
 
-impl<T: Pod> DerefMut for Table<T> {
+impl<T> DerefMut for Table<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.memory)
+        // SAFETY: as for `deref`, and `self` is borrowed uniquely.
+        unsafe {
+            let first = self.memory.as_mut_ptr().add(self.start);
+            std::slice::from_raw_parts_mut(first.cast(), self.len)
+        }
+    }
+}
+
+impl<T> Drop for Table<T> {
+    fn drop(&mut self) {
+        // SAFETY: the items are valid, and nothing reads them again.
+        unsafe { std::ptr::drop_in_place(&mut **self) }
     }
 }

@@ -8,13 +8,14 @@ from itertools import accumulate
 
 from tokenwell.checkpoints import checkpoint
 from tokenwell.codecs.protocol import Decode, Tokens
-from tokenwell.engines.protocol import Encoder, Engine, Splitter
+from tokenwell.engines.protocol import Decoder, Encoder, Engine, Splitter
 from tokenwell.errors import blame
 from tokenwell.formats.alphabet import bytes_to_unicode
 from tokenwell.model import Model
 from tokenwell.split import seams
 from tokenwell.split.custom import PatternSplitter
 from tokenwell.split.patterns import PATTERNS
+from tokenwell.text import Text, batch_to_utf8
 from tokenwell.tokenization import characters_started, to_unit
 
 _BLOCK = 1 << 14
@@ -24,8 +25,7 @@ _SPELT_LENGTHS = bytes(len(char.encode()) for char in bytes_to_unicode().values(
 class BytePairs:
     def __init__(self, model: Model, engine: Engine, cache_bytes: int) -> None:
         self.engine = engine.NAME
-        self._model = model
-        self._decoder = engine.decoder(model.spellings)
+        self._model, self._engine = model, engine
         self.encoder: Encoder
         self._splitter: Splitter
         if model.split in PATTERNS:
@@ -36,7 +36,7 @@ class BytePairs:
             self.encoder = _ByPattern(model, splitter, engine.encoder(model, "none", cache_bytes))
 
     def tokens(self, text: bytes, *, lenient: bool = False) -> Tokens:
-        ids = array("I", self.encoder.encode([text])[0])
+        ids = array("I", bytes(self.encoder.encode([text])[0]))
         edges = array("q", accumulate(map(self._lengths.__getitem__, ids), initial=0))
         if edges[-1] == len(text):
             return Tokens(ids, edges[:-1], edges[1:])
@@ -52,6 +52,10 @@ class BytePairs:
 
     def decoder(self) -> Decode:
         return self._decoder.decode
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return self._engine.decoder(self._model.spellings)
 
     @cached_property
     def _lengths(self) -> list[int]:
@@ -91,18 +95,18 @@ class _ByPattern:
     def __init__(self, model: Model, splitter: PatternSplitter, whole: Encoder) -> None:
         self._model, self._splitter, self._whole = model, splitter, whole
 
-    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
+    def encode(self, texts: Sequence[Text]) -> tuple[bytes, list[int]]:
         ids, offsets = array("I"), [0]
-        for index, text in enumerate(texts):
+        for index, text in enumerate(batch_to_utf8(texts)):
             with blame("texts", index):
                 for run in self._splitter.runs(text):
                     ids.frombytes(self._whole.encode(list(map(str.encode, run)))[0])
             offsets.append(len(ids))
         return ids.tobytes(), offsets
 
-    def count(self, texts: list[bytes], ceiling: int) -> list[int]:
+    def count(self, texts: Sequence[Text], ceiling: int) -> list[int]:
         counts = [0] * len(texts)
-        for index, text in enumerate(texts):
+        for index, text in enumerate(batch_to_utf8(texts)):
             with blame("texts", index):
                 for run in self._splitter.runs(text):
                     counts[index] += sum(self._whole.count(list(map(str.encode, run)), ceiling))
@@ -113,6 +117,9 @@ class _ByPattern:
     def ends(self, text: bytes) -> bytes:
         ids = memoryview(self.encode([text])[0]).cast("I")
         return array("I", accumulate(map(self._characters.__getitem__, ids))).tobytes()
+
+    def cache_memory(self) -> int:
+        return self._whole.cache_memory()
 
     def cache_stats(self) -> tuple[int, int, int, int]:
         return self._whole.cache_stats()

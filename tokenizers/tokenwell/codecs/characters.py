@@ -16,6 +16,7 @@ from tokenwell.errors import InvalidInputError, blame, quote
 from tokenwell.kinds.base import MAX_IDS, UNKNOWN
 from tokenwell.kinds.classic import END, WORD, ClassicModel
 from tokenwell.kinds.units import PUNCTUATION, UnitModel, WordModel
+from tokenwell.text import Text, batch_to_utf8
 from tokenwell.tokenization import to_bytes
 
 _LACKING = MAX_IDS
@@ -47,18 +48,18 @@ class _Reader(ABC):
     def encoder(self) -> Self:
         return self
 
-    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
+    def encode(self, texts: Sequence[Text]) -> tuple[bytes, list[int]]:
         ids, offsets = array("I"), [0]
-        for index, text in enumerate(texts):
+        for index, text in enumerate(batch_to_utf8(texts)):
             with blame("texts", index):
                 for piece in self._pieces(text.decode()):
                     ids.extend(self._known_ids(piece[0]))
             offsets.append(len(ids))
         return ids.tobytes(), offsets
 
-    def count(self, texts: list[bytes], ceiling: int) -> list[int]:
+    def count(self, texts: Sequence[Text], ceiling: int) -> list[int]:
         counts = [0] * len(texts)
-        for index, text in enumerate(texts):
+        for index, text in enumerate(batch_to_utf8(texts)):
             with blame("texts", index):
                 for piece in self._pieces(text.decode()):
                     counts[index] += len(self._known_ids(piece[0]))
@@ -87,6 +88,9 @@ class _Reader(ABC):
 
     def decoder(self) -> Decode:
         return self._decoder.decode
+
+    def cache_memory(self) -> int:
+        return self.cache_stats()[3]
 
     def cache_stats(self) -> tuple[int, int, int, int]:
         return 0, 0, 0, 0

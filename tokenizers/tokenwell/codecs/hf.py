@@ -16,6 +16,7 @@ from tokenwell.codecs.protocol import NONE, Allowed, Decode, Tokens
 from tokenwell.codecs.selective import tokens_where
 from tokenwell.errors import InvalidInputError, blame, quote
 from tokenwell.kinds.hf import HfModel
+from tokenwell.text import Text, batch_to_utf8
 from tokenwell.tokenization import to_bytes, to_unit
 
 
@@ -44,14 +45,14 @@ class HfCodec:
             [AddedToken(text, normalized=bool(late)) for late, text in enumerate(self._leaders)]
         )
 
-    def encode(self, texts: list[bytes], allowed: Allowed) -> EncodedBatch:
+    def encode(self, texts: Sequence[Text], allowed: Allowed) -> EncodedBatch:
         ids, offsets = array("I"), [0]
         for own in self._each(texts, allowed):
             ids.extend(own)
             offsets.append(len(ids))
         return EncodedBatch(ids.tobytes(), offsets)
 
-    def count(self, texts: list[bytes], allowed: Allowed, ceiling: int) -> list[int]:
+    def count(self, texts: Sequence[Text], allowed: Allowed, ceiling: int) -> list[int]:
         return [min(len(ids), ceiling) for ids in self._each(texts, allowed)]
 
     def tokens(self, text: bytes, allowed: Allowed, after: int | None = None) -> Tokens:
@@ -90,6 +91,9 @@ class HfCodec:
     def decoder(self) -> Decode:
         return self._decoder.stream()
 
+    def cache_memory(self) -> int:
+        return 0
+
     def cache_stats(self) -> tuple[int, int, int, int]:
         return 0, 0, 0, 0
 
@@ -103,8 +107,8 @@ class HfCodec:
         """A second copy, because the switch for special tokens is not a call's argument."""
         return self._open()
 
-    def _each(self, texts: list[bytes], allowed: Allowed) -> Iterator[Sequence[int]]:
-        for index, text in enumerate(texts):
+    def _each(self, texts: Sequence[Text], allowed: Allowed) -> Iterator[Sequence[int]]:
+        for index, text in enumerate(batch_to_utf8(texts)):
             with blame("texts", index):
                 if allowed in (NONE, self._all):
                     ids = self._run(text.decode(), allowed, with_offsets=False).ids

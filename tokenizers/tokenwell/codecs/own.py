@@ -12,6 +12,7 @@ from tokenwell.codecs.added import Finder
 from tokenwell.codecs.protocol import Allowed, Decode, Plain, Tokens
 from tokenwell.errors import TokenwellError
 from tokenwell.kinds.base import AddedToken, AnyModel
+from tokenwell.text import Text, batch_to_utf8, to_utf8
 from tokenwell.tokenization import to_unit
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class OwnCodec:
         self._has_steps = bool(ordinary) or composes or leading_space
         self._finders = lru_cache(maxsize=16)(partial(_finders, tokens, ordinary, composes))
 
-    def encode(self, texts: list[bytes], allowed: Allowed) -> EncodedBatch:
+    def encode(self, texts: Sequence[Text], allowed: Allowed) -> EncodedBatch:
         if self._are_plain(texts, allowed):
             return EncodedBatch(*self._encoder.encode(texts))
         ids, offsets = array("I"), [0] * (len(texts) + 1)
@@ -58,7 +59,7 @@ class OwnCodec:
             offsets[index + 1] = len(ids)
         return EncodedBatch(ids.tobytes(), offsets)
 
-    def count(self, texts: list[bytes], allowed: Allowed, ceiling: int) -> list[int]:
+    def count(self, texts: Sequence[Text], allowed: Allowed, ceiling: int) -> list[int]:
         if self._are_plain(texts, allowed):
             return self._encoder.count(texts, ceiling)
         counts = [0] * len(texts)
@@ -85,6 +86,9 @@ class OwnCodec:
     def decoder(self) -> Decode:
         return self._plain.decoder()
 
+    def cache_memory(self) -> int:
+        return self._encoder.cache_memory()
+
     def cache_stats(self) -> tuple[int, int, int, int]:
         return self._encoder.cache_stats()
 
@@ -108,13 +112,14 @@ class OwnCodec:
             tokens.follow_with(own, start)
         return tokens
 
-    def _are_plain(self, texts: list[bytes], allowed: Allowed) -> bool:
+    def _are_plain(self, texts: Sequence[Text], allowed: Allowed) -> bool:
         """Whether the kind can have these texts as they stand."""
         if not (allowed or self._has_steps):
             return True
-        if self._leading_space or (self._composes and not all(map(bytes.isascii, texts))):
+        utf8 = batch_to_utf8(texts)
+        if self._leading_space or (self._composes and not all(map(bytes.isascii, utf8))):
             return False
-        return not any(any(map(finder.is_in, texts)) for finder in self._finders(allowed))
+        return not any(any(map(finder.is_in, utf8)) for finder in self._finders(allowed))
 
     def _stretches(
         self, text: bytes, allowed: Allowed
@@ -140,14 +145,14 @@ class OwnCodec:
         return (part for *_, parts in self._stretches(text, allowed) for part in parts)
 
     def _each(
-        self, texts: list[bytes], allowed: Allowed, work: Callable[[list[bytes]], Sequence[T]]
+        self, texts: Sequence[Text], allowed: Allowed, work: Callable[[list[bytes]], Sequence[T]]
     ) -> Iterator[tuple[int, int | None, T | None]]:
         """For each part: its text's index, and its id or else what `work` made of it.
 
         Each text has at least one part. `work` gets many at a time.
         """
         waiting: list[tuple[int, _Part]] = []
-        for index, text in enumerate(texts):
+        for index, text in enumerate(map(to_utf8, texts)):
             for part in self._parts(text, allowed) if text else [_Part(None, b"", 0)]:
                 waiting.append((index, part))
                 if len(waiting) == _PARTS_AT_A_TIME:

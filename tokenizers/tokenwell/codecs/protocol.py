@@ -1,4 +1,4 @@
-"""What a tokenizer asks of any kind of model. Texts are UTF-8, or raise `UnicodeError`."""
+"""What a tokenizer asks of any kind of model. Bytes that are not UTF-8 raise `UnicodeError`."""
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
@@ -7,6 +7,7 @@ from functools import partial
 from typing import Protocol, TypeAlias
 
 from tokenwell.batch import EncodedBatch
+from tokenwell.text import Text
 
 Allowed: TypeAlias = frozenset[str]
 """The special tokens that become their ids. The text of any other is ordinary text."""
@@ -46,9 +47,9 @@ class Codec(Protocol):
     @property
     def engine(self) -> str: ...
 
-    def encode(self, texts: list[bytes], allowed: Allowed) -> EncodedBatch: ...
+    def encode(self, texts: Sequence[Text], allowed: Allowed) -> EncodedBatch: ...
 
-    def count(self, texts: list[bytes], allowed: Allowed, ceiling: int) -> list[int]:
+    def count(self, texts: Sequence[Text], allowed: Allowed, ceiling: int) -> list[int]:
         """The number of ids in each text, or `ceiling` if that is less."""
 
     def tokens(self, text: bytes, allowed: Allowed, after: int | None = None) -> Tokens:
@@ -61,15 +62,19 @@ class Codec(Protocol):
 
     def decoder(self) -> Decode: ...
 
+    def cache_memory(self) -> int: ...
+
     def cache_stats(self) -> tuple[int, int, int, int]: ...
 
 
 class Bulk(Protocol):
     """The part of an engine's `Encoder` that every kind has."""
 
-    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]: ...
+    def encode(self, texts: Sequence[Text]) -> tuple[bytes | memoryview, list[int]]: ...
 
-    def count(self, texts: list[bytes], ceiling: int) -> list[int]: ...
+    def count(self, texts: Sequence[Text], ceiling: int) -> list[int]: ...
+
+    def cache_memory(self) -> int: ...
 
     def cache_stats(self) -> tuple[int, int, int, int]: ...
 

@@ -1,9 +1,10 @@
-"""What an engine provides. Texts are UTF-8; any that is not raises `UnicodeError`."""
+"""What an engine provides. Bytes that are not UTF-8 raise `UnicodeError`."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
 from tokenwell.model import Model
+from tokenwell.text import Text
 
 Step: TypeAlias = tuple[int, int, int, int]
 """One merge: its left and right ids, how often the pair occurred, and the corpus's new length."""
@@ -20,10 +21,10 @@ class Splitter(Protocol):
 class Encoder(Protocol):
     """Safe to share between threads. Knows nothing of special tokens. Long work has checkpoints."""
 
-    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
+    def encode(self, texts: Sequence[Text]) -> tuple[bytes | memoryview, list[int]]:
         """All ids as native-endian uint32, and where each text's ids start and the last end."""
 
-    def count(self, texts: list[bytes], ceiling: int) -> list[int]:
+    def count(self, texts: Sequence[Text], ceiling: int) -> list[int]:
         """The number of ids in each text, or `ceiling` if that is less."""
 
     def ends(self, text: bytes) -> bytes:
@@ -31,6 +32,9 @@ class Encoder(Protocol):
 
     def cache_stats(self) -> tuple[int, int, int, int]:
         """Hits, misses, evictions and bytes held."""
+
+    def cache_memory(self) -> int:
+        """What the cache takes, with its free room."""
 
 
 class Decoder(Protocol):
@@ -72,6 +76,9 @@ class Engine(Protocol):
 
     def learner(self, pieces: Weighted, alphabet: int, max_length: int) -> Learner:
         """For pieces that were counted elsewhere. Their symbols are below `alphabet`."""
+
+    def to_varints(self, ids: memoryview, offsets: list[int]) -> list[bytes]:
+        """Each run of uint32 between two `offsets`, packed as protobuf does."""
 
     def derive_merges(self, tokens: Sequence[bytes], byte_ids: Sequence[int]) -> bytes:
         """The merges behind a rank file, laid out like `Model.merges`."""

@@ -1,5 +1,6 @@
 """tiktoken's rank files: on each line, a token in base64 and its rank, which is also its id."""
 
+import string
 from array import array
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Mapping, Sequence
@@ -8,13 +9,35 @@ from pathlib import Path
 from tokenwell import engines
 from tokenwell.engines.protocol import Engine
 from tokenwell.errors import DamagedModelError, quote
-from tokenwell.formats.reading import contents_of, damaged, numbered_lines
+from tokenwell.formats.reading import contents_of, damaged, numbered_lines, read
 from tokenwell.formats.writing import CannotHoldError, Files, plain_bpe, require_no_gaps
 from tokenwell.kinds.base import MAX_IDS, AnyModel
-from tokenwell.model import Model
+from tokenwell.model import Model, ids_of_bytes
+
+_BASE64 = f"{string.ascii_letters}{string.digits}+/=".encode()
 
 
 def read_tokens(path: Path) -> list[bytes]:
+    return _read_tidy(read(path)) or _read_by_line(path)
+
+
+def _read_tidy(data: bytes) -> list[bytes] | None:
+    """A sound file with its ranks in order, as tiktoken writes it, needs no loop in Python."""
+    count = data.count(b"\n")
+    pads_only_ends = data.count(b"=") == data.count(b"= ") + data.count(b"== ")
+    if count > MAX_IDS or not pads_only_ends or data.translate(None, _BASE64) != b" \n" * count:
+        return None
+    words = data.split()
+    if b" ".join([*words[1::2], b""]) != b"%d " * count % tuple(range(count)):
+        return None
+    try:
+        tokens = list(map(a2b_base64, words[::2]))
+    except ValueError:
+        return None
+    return tokens if all(tokens) and len(set(tokens)) == len(tokens) == count else None
+
+
+def _read_by_line(path: Path) -> list[bytes]:
     by_rank: dict[int, bytes] = {}
     lines: dict[bytes, int] = {}
     for number, line in numbered_lines(path):
@@ -39,7 +62,8 @@ def to_model(
     """The file holds neither the split nor the special tokens, so the caller supplies them."""
     with contents_of(path):
         merges, whole_pieces = _derive(tokens, engine)
-        return Model(tokens, merges, split, whole_pieces, special_tokens=dict(special_tokens))
+        specials = dict(special_tokens)
+        return Model(tokens, merges, split, whole_pieces, is_derived=True, special_tokens=specials)
 
 
 def to_files(any_model: AnyModel) -> Files:
@@ -64,7 +88,7 @@ def _derive(tokens: Sequence[bytes], engine: Engine) -> tuple["array[int]", bool
     That changes ids only if some token has no merge. Saying so only then lets equal models share
     a fingerprint.
     """
-    ids = {token[0]: id for id, token in enumerate(tokens) if len(token) == 1}
+    ids = ids_of_bytes(tokens)
     if lacking := set(range(256)).difference(ids):
         raise DamagedModelError(f"there is no token for the byte {min(lacking):#04x}")
     merges = array("I", engine.derive_merges(tokens, [ids[byte] for byte in range(256)]))

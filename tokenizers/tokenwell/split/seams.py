@@ -28,6 +28,10 @@ _SEAM = "|".join(
 _LAST_SEAM = f"(?s).*(?:{_SEAM})"
 _LAST_SPACE = r"(?s).*(?=[\t-\r ])"
 
+_WINDOW = 2000
+_MARGIN = 5
+"""At each end of a window: what a seam looks at, and the bytes of a character that was cut."""
+
 _compiled = cache(re.compile)  # On first use, since most programs never look for a seam.
 
 
@@ -49,6 +53,24 @@ def last_space(text: str, start: int, end: int) -> int | None:
     """Where a model of characters or of words can be cut."""
     found = _compiled(_LAST_SPACE).match(text, start, end)
     return found.end() if found else None
+
+
+def cuts(text: str | bytes, step: int, whole: Collection[str] = ()) -> list[int]:
+    """The first seam soon after each `step`, unless it is inside a string of `whole`.
+
+    >>> cuts("one two three four five six seven", 10)
+    [13, 23]
+    """
+    found = [0]
+    margin = _MARGIN + max((len(string.encode()) for string in whole), default=0)
+    for start in range(max(0, step - margin), len(text), step):
+        raw = text[start : start + _WINDOW + 2 * margin]
+        window = raw if isinstance(raw, str) else raw.decode(errors="surrogateescape")
+        at = first(window, margin, len(window) - margin)
+        if at and not _is_inside(window, at, whole):
+            at = at if isinstance(raw, str) else len(window[:at].encode(errors="surrogateescape"))
+            found += [start + at] if start + at > found[-1] else []
+    return found[1:]
 
 
 class Regrouper:

@@ -4,14 +4,14 @@
 """
 
 from collections.abc import Iterable
-from importlib.resources import files
+from pathlib import Path
 
 UNICODE_16 = "unicode16.txt"
 HUGGING_FACE = "huggingface.txt"
 
 
 def items(file: str, table: str) -> list[str]:
-    lines = files(__package__).joinpath(file).read_text("ascii").splitlines()
+    lines = Path(__file__).with_name(file).read_text("ascii").splitlines()
     return [item for line in lines if line.startswith(f"{table} ") for item in line.split()[1:]]
 
 

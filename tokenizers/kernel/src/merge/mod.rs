@@ -1,16 +1,15 @@
 //! Byte-pair merging: join the neighbours with the lowest priority until none can join.
 
-mod filter;
+pub mod lockstep;
 mod queue;
 mod rules;
 pub mod windows;
 
 use crate::Id;
 use queue::{Queue, Scan, Tree};
-use rules::NEVER;
-pub use rules::Rules;
+pub use rules::{NEVER, Pairs, Priority, Rules, key};
 
-/// Working memory, reused from one piece to the next.
+/// Merges one piece of any length. This is its working memory, reused from one piece to the next.
 #[derive(Default)]
 pub struct Merger {
     parts: Vec<Part>,
@@ -28,7 +27,7 @@ struct Part {
 
 impl Merger {
     /// Appends the ids of `piece`, which is not empty.
-    pub fn merge(&mut self, rules: &Rules, piece: &[u8], out: &mut Vec<Id>) {
+    pub fn merge(&mut self, rules: &impl Pairs, piece: &[u8], out: &mut Vec<Id>) {
         if piece.len() <= Scan::MAX_LEN {
             merge(rules, piece, &mut self.parts, &mut self.scan, out);
         } else {
@@ -38,7 +37,7 @@ impl Merger {
 }
 
 fn merge(
-    rules: &Rules,
+    rules: &impl Pairs,
     piece: &[u8],
     parts: &mut Vec<Part>,
     queue: &mut impl Queue,

@@ -1,14 +1,19 @@
 //! Cuts text into pieces exactly as the known regular expressions do, without backtracking.
 
+mod masks;
 mod patterns;
 mod scanner;
+mod window;
 
+use std::ops::Range;
+
+use crate::simd::{Avx2, Block, prefetch, vectorised};
 use scanner::Scanner;
 
 /// One class bit for each code point. Python owns the data, so both engines read one table.
 pub type Classes = [u8; 0x11_0000];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Pattern {
     None,
     Gpt2,
@@ -34,34 +39,116 @@ impl Pattern {
     }
 }
 
+/// Room for the pieces that are split at a time. At least 64 places stay unused.
+pub const BATCH: usize = 1024;
+
+/// So that a batch of long pieces, too, is only a moment's work.
+const BATCH_BYTES: usize = 16 * 1024;
+
+/// At the end of a text, fewer bytes than this are not worth copying into a window.
+const SHORTEST_WINDOW: usize = 16;
+
+/// Where some pieces start, and where the last one ends. They are never empty.
+pub struct Edges {
+    at: [usize; BATCH + 1],
+    len: usize,
+}
+
+impl Default for Edges {
+    fn default() -> Self {
+        Self { at: [0; BATCH + 1], len: 0 }
+    }
+}
+
+impl Edges {
+    /// The number of pieces.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn piece(&self, number: u16) -> Range<usize> {
+        let number = usize::from(number) % BATCH;
+        self.at[number]..self.at[number + 1]
+    }
+
+    #[inline(always)]
+    pub fn pieces(&self) -> impl Iterator<Item = Range<usize>> {
+        self.at[..=self.len].windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    /// Adds an edge for each bit. It writes eight at a time, so that their number seldom branches.
+    #[inline(always)]
+    fn add_bits(&mut self, base: usize, mut bits: u64) {
+        let count = bits.count_ones() as usize;
+        for (group, slots) in self.at[self.len + 1..][..64].chunks_exact_mut(8).enumerate() {
+            if group >= 2 && bits == 0 {
+                break;
+            }
+            for slot in slots {
+                *slot = base + bits.trailing_zeros() as usize;
+                bits &= bits.wrapping_sub(1);
+            }
+        }
+        self.len += count;
+    }
+}
+
 pub struct Splitter {
     pub pattern: Pattern,
     pub classes: Box<Classes>,
+    pub avx2: Option<Avx2>,
 }
 
 impl Splitter {
-    /// The byte range of each piece. The ranges are never empty and cover the text.
-    pub fn pieces<'a>(&'a self, text: &'a str) -> impl Iterator<Item = std::ops::Range<usize>> {
-        let scanner = Scanner::new(text, &self.classes);
-        let mut end = 0;
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                let start = end;
-                if start == text.len() {
-                    return None;
+    /// Puts about that many `pieces` from `start` in `out`, and gives where the last one ends.
+    pub fn split(&self, text: &str, start: usize, pieces: usize, out: &mut Edges) -> usize {
+        let (scanner, mut at) = (Scanner::new(text, &self.classes), start);
+        let (pieces, end) = (pieces.min(BATCH - 128), text.len().min(start + BATCH_BYTES));
+        (out.at[0], out.len) = (start, 0);
+        vectorised!(self.avx2, {
+            while at < end && out.len < pieces {
+                prefetch(text.as_ptr().wrapping_add(at + 512));
+                let bits = self.sure_starts(&scanner, at);
+                if bits == 0 {
+                    at = self.end_of_piece(&scanner, at);
+                    out.len += 1;
+                    out.at[out.len] = at;
+                } else {
+                    out.add_bits(at, bits);
+                    at += bits.ilog2() as usize;
                 }
-                end = match self.pattern {
-                    Pattern::None => text.len(),
-                    Pattern::Gpt2 => patterns::gpt2(&scanner, start),
-                    Pattern::Cl100k => patterns::cl100k(&scanner, start),
-                    Pattern::O200k => patterns::o200k(&scanner, start),
-                    Pattern::Llama3 => patterns::llama3(&scanner, start),
-                    Pattern::Qwen => patterns::qwen(&scanner, start),
-                    Pattern::SmolLm => patterns::smollm(&scanner, start),
-                };
-                Some(start..end)
-            },
-        )
+            }
+            at
+        })
+    }
+
+    /// A bit for each of the next 64 bytes at which a piece is sure to start.
+    #[inline(always)]
+    fn sure_starts(&self, text: &Scanner, start: usize) -> u64 {
+        let (rest, mut padded) = (&text.bytes[start..], None);
+        let Some(avx2) = self.avx2.filter(|_| rest.len() >= SHORTEST_WINDOW) else { return 0 };
+        let (bytes, past_the_end) = match rest.first_chunk() {
+            Some(bytes) => (bytes, 0),
+            None => {
+                let bytes = padded.insert([0; 64]);
+                bytes[..rest.len()].copy_from_slice(rest);
+                (&*bytes, u64::MAX << rest.len())
+            }
+        };
+        window::starts(self.pattern, text, start, Block(bytes, avx2), past_the_end)
+    }
+
+    #[inline(never)]
+    fn end_of_piece(&self, text: &Scanner, start: usize) -> usize {
+        match self.pattern {
+            Pattern::None => text.bytes.len(),
+            Pattern::Gpt2 => patterns::gpt2(text, start),
+            Pattern::Cl100k => patterns::cl100k(text, start),
+            Pattern::O200k => patterns::o200k(text, start),
+            Pattern::Llama3 => patterns::llama3(text, start),
+            Pattern::Qwen => patterns::qwen(text, start),
+            Pattern::SmolLm => patterns::smollm(text, start),
+        }
     }
 }

@@ -119,7 +119,7 @@ fn cased_word(text: &Scanner, mut at: usize) -> usize {
 
 /// `'(?:[sdmt]|ll|ve|re)`
 #[inline(always)]
-fn contraction(text: &Scanner, start: usize, ignore_case: bool) -> Option<usize> {
+pub fn contraction(text: &Scanner, start: usize, ignore_case: bool) -> Option<usize> {
     let rest = text.bytes[start..].strip_prefix(b"'")?;
     let letter = |index: usize| match rest.get(index) {
         Some(byte) if ignore_case => byte.to_ascii_lowercase(),

@@ -1,165 +1,115 @@
 //! The training loop. A merge costs time only where its pair occurs.
+//!
+//! A pair forms in one pass only, and from then on can only lose occurrences. So no count is kept
+//! up to date: the pair on top of the queue is recounted, and is the best if it has lost nothing.
+//! Rare pairs, which are most, are left out until no commoner one remains.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use crate::Id;
+use super::row::{Pair, Row};
 
-type Pair = (Id, Id);
-
-/// No neighbour, as a link; merged away, as an id.
-const NONE: u32 = u32::MAX;
-
-#[derive(Clone, Copy)]
-struct Symbol {
-    id: Id,
-    previous: u32,
-    next: u32,
-    piece: u32,
-}
-
-#[derive(Default)]
-struct Occurrences {
-    count: u64,
-    /// Ascending. A position stays listed after a merge has taken the pair from it.
-    positions: Vec<u32>,
-    /// Positions before this index are known to be stale.
-    first: usize,
-}
+const TOKENS_FOR_EACH_OF_THE_FLOOR: u64 = 4_000_000;
+const FLOOR_STEP: u64 = 8;
+const LOOK_AHEAD: usize = 16;
 
 /// Greater is better: more frequent, then earlier.
-type Standing = (u64, Reverse<u32>);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    count: u64,
+    /// Ascending. No two pairs start at one position, so the first decides a tie.
+    positions: Reverse<Vec<u32>>,
+    pair: Pair,
+}
 
-#[derive(Default)]
 pub struct Learner {
-    symbols: Vec<Symbol>,
-    weights: Vec<u64>,
-    pairs: HashMap<Pair, Occurrences>,
-    /// Pairs that have appeared since the queue was last filled.
-    fresh: Vec<Pair>,
-    queue: BinaryHeap<(Standing, Pair)>,
-    /// How many of the first symbols each id stands for.
-    lengths: Vec<usize>,
+    pub row: Row,
     max_length: usize,
-    /// The length of the corpus in tokens, as merged so far.
-    pub token_count: u64,
+    /// Every pair that occurs this often is in the queue.
+    floor: u64,
+    queue: BinaryHeap<Candidate>,
 }
 
 impl Learner {
-    /// `pieces` have their weights, and `total` symbols in all, each below `alphabet`.
-    pub fn new<S: Copy + Into<Id>>(
-        pieces: impl Iterator<Item = (impl AsRef<[S]>, u64)>,
-        total: usize,
-        alphabet: usize,
-        max_length: usize,
-    ) -> Self {
-        assert!(total < NONE as usize, "over 4 GB of distinct pieces");
-        let mut learner = Self { lengths: vec![1; alphabet], max_length, ..Self::default() };
-        learner.symbols.reserve_exact(total);
-        for (piece, (ids, weight)) in (0..).zip(pieces) {
-            learner.weights.push(weight);
-            learner.token_count += weight * ids.as_ref().len() as u64;
-            let mut previous = NONE;
-            for &id in ids.as_ref() {
-                let at = learner.symbols.len() as u32;
-                learner.symbols.push(Symbol { id: id.into(), previous, next: NONE, piece });
-                if let Some(before) = learner.symbols.get_mut(previous as usize) {
-                    before.next = at;
-                    learner.add(previous, weight);
-                }
-                previous = at;
-            }
-        }
-        learner
+    pub fn new(row: Row, max_length: usize) -> Self {
+        let floor = FLOOR_STEP * (row.token_count / TOKENS_FOR_EACH_OF_THE_FLOOR).max(1);
+        Self { row, max_length, floor, queue: BinaryHeap::new() }
     }
 
     /// Merges the best pair everywhere and returns it with its count, unless no pair is left.
     pub fn step(&mut self) -> Option<(Pair, u64)> {
-        let pair = self.best()?;
-        let Occurrences { count, positions, .. } = self.pairs.remove(&pair)?;
-        self.lengths.push(self.length_of(pair));
-        for at in positions {
-            if pair_at(&self.symbols, at) == Some(pair) {
-                self.join(at);
-            }
-        }
+        let Candidate { count, positions: Reverse(mut positions), pair } = self.best()?;
+        let id = self.row.join(pair, &mut positions);
+        let row = &self.row;
+        // A pair of two new tokens is found from the first of them.
+        let is_old = move |&at: &u32| row.pair_at(at).is_some_and(|(left, _)| left != id);
+        let beside =
+            positions.iter().flat_map(|&at| row.before(at).filter(is_old).into_iter().chain([at]));
+        let found = self.candidates(beside);
+        self.queue.extend(found);
         Some((pair, count))
     }
 
-    fn length_of(&self, (left, right): Pair) -> usize {
-        self.lengths[left as usize] + self.lengths[right as usize]
-    }
-
-    fn best(&mut self) -> Option<Pair> {
-        for pair in std::mem::take(&mut self.fresh) {
-            if let Some(standing) = self.standing(pair) {
-                self.queue.push((standing, pair));
-            }
-        }
-        // A standing only ever falls, so an entry that is still true on top is the best.
+    fn best(&mut self) -> Option<Candidate> {
         loop {
-            let (queued, pair) = self.queue.pop()?;
-            match self.standing(pair) {
-                Some(standing) if standing == queued => return Some(pair),
-                Some(standing) => self.queue.push((standing, pair)),
-                None => {}
+            let Some(mut top) = self.queue.pop() else {
+                if self.floor == 1 {
+                    return None;
+                }
+                self.floor = (self.floor / FLOOR_STEP).max(1);
+                self.queue = self.candidates(self.row.tokens()).into();
+                continue;
+            };
+            let queued = top.count;
+            self.recount(&mut top);
+            if top.count == queued {
+                return Some(top);
+            } else if top.count >= self.floor {
+                self.queue.push(top);
             }
         }
     }
 
-    /// Forgets a pair that no longer occurs.
-    fn standing(&mut self, pair: Pair) -> Option<Standing> {
-        let found = self.pairs.get_mut(&pair)?;
-        if found.count == 0 {
-            self.pairs.remove(&pair);
-            return None;
+    fn recount(&self, Candidate { count, positions: Reverse(positions), pair }: &mut Candidate) {
+        let mut kept = 0;
+        *count = 0;
+        for index in 0..positions.len() {
+            if let Some(&later) = positions.get(index + LOOK_AHEAD) {
+                self.row.send_for(later);
+            }
+            let at = positions[index];
+            if self.row.holds(at, *pair) {
+                (positions[kept], kept, *count) = (at, kept + 1, *count + self.row.weight(at));
+            }
         }
-        while pair_at(&self.symbols, found.positions[found.first]) != Some(pair) {
-            found.first += 1;
-        }
-        Some((found.count, Reverse(found.positions[found.first])))
+        positions.truncate(kept);
     }
 
-    /// Joins the symbol at `at` with the next, and recounts the pairs on either side.
-    fn join(&mut self, at: u32) {
-        let Symbol { previous, next: gone, piece, .. } = self.symbols[at as usize];
-        let next = self.symbols[gone as usize].next;
-        let weight = self.weights[piece as usize];
-        let id = self.lengths.len() as Id - 1;
-        self.remove(previous, weight);
-        self.remove(gone, weight);
-        self.symbols[at as usize] = Symbol { id, previous, next, piece };
-        self.symbols[gone as usize].id = NONE;
-        if let Some(after) = self.symbols.get_mut(next as usize) {
-            after.previous = at;
+    /// The pairs that start at `starts` and reach the floor. It reads them twice, so that only
+    /// those need memory for their positions.
+    fn candidates(&self, starts: impl Iterator<Item = u32> + Clone) -> Vec<Candidate> {
+        let pairs = starts.filter_map(|at| Some((self.row.pair_at(at)?, at)));
+        let mut tallies: HashMap<Pair, (u64, usize)> = HashMap::default();
+        pairs.clone().for_each(|(pair, at)| {
+            let (count, places) = tallies.entry(pair).or_default();
+            (*count, *places) = (*count + self.row.weight(at), *places + 1);
+        });
+        let mut found: HashMap<Pair, Candidate> = HashMap::default();
+        for (pair, (count, places)) in tallies {
+            if count >= self.floor && self.row.length_of(pair) as usize <= self.max_length {
+                let positions = Reverse(Vec::with_capacity(places));
+                found.insert(pair, Candidate { count, positions, pair });
+            }
         }
-        self.add(previous, weight);
-        self.add(at, weight);
-        self.token_count -= weight;
-    }
-
-    fn add(&mut self, at: u32, weight: u64) {
-        let pair = pair_at(&self.symbols, at);
-        if let Some(pair) = pair.filter(|&pair| self.length_of(pair) <= self.max_length) {
-            let found = self.pairs.entry(pair).or_insert_with(|| {
-                self.fresh.push(pair);
-                Occurrences::default()
+        if !found.is_empty() {
+            pairs.for_each(|(pair, at)| {
+                if let Some(candidate) = found.get_mut(&pair) {
+                    candidate.positions.0.push(at);
+                }
             });
-            found.count += weight;
-            found.positions.push(at);
         }
+        found.into_values().collect()
     }
-
-    fn remove(&mut self, at: u32, weight: u64) {
-        if let Some(found) = pair_at(&self.symbols, at).and_then(|pair| self.pairs.get_mut(&pair)) {
-            found.count -= weight;
-        }
-    }
-}
-
-fn pair_at(symbols: &[Symbol], at: u32) -> Option<Pair> {
-    let left = symbols.get(at as usize)?;
-    Some((left.id, symbols.get(left.next as usize)?.id))
 }

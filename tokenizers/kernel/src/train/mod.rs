@@ -1,7 +1,9 @@
-//! Learns merges. `tokenwell/engines/python/train.py` is the same algorithm, with its reasons.
+//! Learns merges. `tokenwell/engines/python/train.py` defines which, and keeps its counts exact.
 
 mod corpus;
 mod learner;
+mod row;
 
 pub use corpus::Corpus;
 pub use learner::Learner;
+pub use row::Row;

@@ -8,9 +8,19 @@ from tokenwell.engines.python.encoder import Encoder
 from tokenwell.engines.python.ranks import derive_merges
 from tokenwell.engines.python.split import Splitter
 from tokenwell.engines.python.train import Corpus, Learner
+from tokenwell.engines.python.varints import to_varints
 from tokenwell.model import Model
 
-__all__ = ["NAME", "corpus", "decoder", "derive_merges", "encoder", "learner", "splitter"]
+__all__ = [
+    "NAME",
+    "corpus",
+    "decoder",
+    "derive_merges",
+    "encoder",
+    "learner",
+    "splitter",
+    "to_varints",
+]
 
 NAME = "python"
 

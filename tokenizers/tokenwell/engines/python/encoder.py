@@ -2,7 +2,7 @@
 
 import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -11,6 +11,7 @@ from tokenwell.engines.python.cache import PieceCache
 from tokenwell.engines.python.merge import WINDOW, merge_in_windows
 from tokenwell.engines.python.split import Splitter
 from tokenwell.model import Model
+from tokenwell.text import Text, batch_to_utf8
 from tokenwell.tokenization import characters_started
 
 _ID_BYTES = 4
@@ -31,16 +32,16 @@ class Encoder:
         self._longest_token = sys.maxsize if model.lost_bytes else max(map(len, model.tokens))
         self._cache = PieceCache(cache_bytes)
 
-    def encode(self, texts: list[bytes]) -> tuple[bytes, list[int]]:
+    def encode(self, texts: Sequence[Text]) -> tuple[bytes, list[int]]:
         ids, offsets = bytearray(), [0]
-        for text in texts:
+        for text in batch_to_utf8(texts):
             for piece in self._pieces(text):
                 ids += self._packed_ids(piece)
             offsets.append(len(ids) // _ID_BYTES)
         return bytes(ids), offsets
 
-    def count(self, texts: list[bytes], ceiling: int) -> list[int]:
-        return [self._count(text, ceiling) for text in texts]
+    def count(self, texts: Sequence[Text], ceiling: int) -> list[int]:
+        return [self._count(text, ceiling) for text in batch_to_utf8(texts)]
 
     def ends(self, text: bytes) -> bytes:
         ids = memoryview(self.encode([text])[0]).cast("I")
@@ -48,6 +49,9 @@ class Encoder:
 
     def cache_stats(self) -> tuple[int, int, int, int]:
         return self._cache.stats()
+
+    def cache_memory(self) -> int:
+        return self._cache.stats()[3]
 
     @cached_property
     def _token_characters(self) -> list[int]:

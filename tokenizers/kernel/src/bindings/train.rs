@@ -1,0 +1,64 @@
+//! Training, in steps that Python takes one at a time.
+
+use pyo3::prelude::*;
+
+use super::text::utf8;
+use super::{Splitter, detached};
+use crate::{Id, train};
+
+#[pyclass]
+pub struct Corpus(train::Corpus);
+
+#[pymethods]
+impl Corpus {
+    #[new]
+    fn new(splitter: &Splitter, max_bytes: usize) -> Self {
+        Self(train::Corpus::new(splitter.0.clone(), max_bytes))
+    }
+
+    fn add(&mut self, py: Python, text: &[u8]) -> PyResult<bool> {
+        detached(py, || utf8(text).map(|text| self.0.add(text)))
+    }
+
+    fn learner(&mut self, py: Python, max_length: usize) -> PyResult<Learner> {
+        let counts = std::mem::take(&mut self.0.counts);
+        detached(py, || {
+            let cells = counts.keys().map(|piece| piece.len() + 1).sum();
+            let row = train::Row::new(counts.into_iter(), cells, 256);
+            Ok(Learner(train::Learner::new(row, max_length)))
+        })
+    }
+}
+
+#[pyclass]
+pub struct Learner(train::Learner);
+
+#[pymethods]
+impl Learner {
+    #[new]
+    fn new(
+        py: Python,
+        pieces: Vec<(Vec<Id>, u64)>,
+        alphabet: usize,
+        max_length: usize,
+    ) -> PyResult<Self> {
+        detached(py, || {
+            let cells = pieces.iter().map(|(ids, _)| ids.len() + 1).sum();
+            let row = train::Row::new(pieces.into_iter(), cells, alphabet);
+            Ok(Self(train::Learner::new(row, max_length)))
+        })
+    }
+
+    fn learn(&mut self, py: Python, merges: usize) -> PyResult<Vec<(Id, Id, u64, u64)>> {
+        let step = || {
+            let ((left, right), count) = self.0.step()?;
+            Some((left, right, count, self.0.row.token_count))
+        };
+        detached(py, || Ok(std::iter::from_fn(step).take(merges).collect()))
+    }
+
+    #[getter]
+    fn token_count(&self) -> u64 {
+        self.0.row.token_count
+    }
+}

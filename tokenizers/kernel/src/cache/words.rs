@@ -1,0 +1,49 @@
+//! A piece as machine words, which hash and compare faster than bytes do.
+
+use std::ops::Range;
+
+use crate::whole::load_16;
+
+/// The first 16 bytes are at hand. The rest, which few pieces have, stay in the text.
+pub struct Words {
+    pub head: [u64; 2],
+    piece: Range<usize>,
+}
+
+impl Words {
+    #[inline(always)]
+    pub fn new(text: &[u8], piece: Range<usize>) -> Self {
+        let head = load_16(text, piece.start) << (8 * 16usize.saturating_sub(piece.len()) % 128);
+        Self { head: [head as u64, (head >> 64) as u64], piece }
+    }
+
+    /// In bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.piece.len()
+    }
+
+    #[inline(always)]
+    pub fn tail_count(&self) -> usize {
+        self.len().saturating_sub(16).div_ceil(8)
+    }
+
+    /// The last word overlaps the one before, so that it ends with the piece.
+    #[inline(always)]
+    pub fn tail(&self, text: &[u8]) -> impl Iterator<Item = u64> {
+        (0..self.tail_count()).map(move |word| {
+            let end = self.piece.end.min(self.piece.start + 24 + 8 * word);
+            u64::from_le_bytes(text[end - 8..end].try_into().unwrap_or_default())
+        })
+    }
+
+    #[inline(always)]
+    pub fn hash(&self, text: &[u8], seed: u64) -> u64 {
+        let mix = |left: u64, right: u64| {
+            let product = u128::from(left ^ seed) * u128::from(right ^ seed.swap_bytes());
+            (product ^ product >> 64) as u64
+        };
+        let whole = self.tail(text).fold(mix(self.head[0], self.head[1]), mix);
+        mix(whole, self.len() as u64)
+    }
+}

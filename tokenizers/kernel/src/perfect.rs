@@ -1,0 +1,68 @@
+//! A perfect hash: each key of a fixed set has a slot to itself.
+//!
+//! A look-up is then one comparison with no loop. A probing table mispredicts a branch on every
+//! few look-ups, which keeps the processor from overlapping their waits for memory.
+//!
+//! Keys fall into small buckets. Each bucket has a pilot: the first number that, mixed into its
+//! keys' hashes, sends them all to free slots. The largest buckets choose first.
+
+const KEYS_IN_A_BUCKET: usize = 3;
+
+pub struct PerfectHash {
+    pub seed: u64,
+    pilots: Vec<u16>,
+    /// A fifth more than the keys, so that the last buckets soon find room.
+    pub slots: usize,
+}
+
+impl PerfectHash {
+    /// `hash` takes a key and a seed. The keys must differ.
+    pub fn new<K: Copy>(keys: &[K], hash: impl Fn(K, u64) -> u64) -> Self {
+        let seeds = (1..100u64).map(|attempt| attempt.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1);
+        let mut tries = seeds
+            .map(|seed| Self::attempt(keys.iter().map(|&key| hash(key, seed)).collect(), seed));
+        tries.find_map(|found| found).expect("two keys are the same")
+    }
+
+    /// Where the key with this hash is, if it is one of the set.
+    #[inline(always)]
+    pub fn slot(&self, hash: u64) -> usize {
+        self.slot_by(hash, self.pilots[scaled(hash, self.pilots.len())])
+    }
+
+    #[inline(always)]
+    fn slot_by(&self, hash: u64, pilot: u16) -> usize {
+        scaled((hash ^ u64::from(pilot)).wrapping_mul(0xD6E8_FEB8_6659_FD93), self.slots)
+    }
+
+    fn attempt(mut hashes: Vec<u64>, seed: u64) -> Option<Self> {
+        let pilots = vec![0; hashes.len() / KEYS_IN_A_BUCKET + 1];
+        let mut found = Self { seed, pilots, slots: hashes.len() * 6 / 5 + 16 };
+        let bucket = |hash: u64| scaled(hash, found.pilots.len());
+        hashes.sort_unstable();
+        let mut buckets: Vec<&[u64]> = hashes.chunk_by(|&a, &b| bucket(a) == bucket(b)).collect();
+        buckets.sort_by_key(|members| std::cmp::Reverse(members.len()));
+
+        let (mut taken, mut chosen) = (vec![false; found.slots], Vec::new());
+        for members in buckets {
+            let pilot = (0..=u16::MAX).find(|&pilot| {
+                chosen.clear();
+                members.iter().map(|&hash| found.slot_by(hash, pilot)).all(|slot| {
+                    let is_free = !taken[slot] && !chosen.contains(&slot);
+                    chosen.push(slot);
+                    is_free
+                })
+            })?;
+            chosen.iter().for_each(|&slot| taken[slot] = true);
+            let bucket = scaled(members[0], found.pilots.len());
+            found.pilots[bucket] = pilot;
+        }
+        Some(found)
+    }
+}
+
+/// Brings a hash below `limit`, by its high bits.
+#[inline(always)]
+pub fn scaled(hash: u64, limit: usize) -> usize {
+    ((u128::from(hash) * limit as u128) >> 64) as usize
+}

@@ -1,0 +1,90 @@
+//! Chooses vector instructions at run time, so that one binary suits every processor.
+
+/// Proof that the processor has AVX2, and the bit instructions that came with it.
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+                return Some(Self(()));
+            }
+        }
+        None
+    }
+}
+
+/// Evaluates `work`, compiled for AVX2 if there is proof of it. Only what is inlined gains.
+macro_rules! vectorised {
+    ($avx2:expr, $work:expr) => {
+        $crate::simd::with(
+            $avx2,
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+pub(crate) use vectorised;
+
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub fn with<T>(avx2: Option<Avx2>, work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if avx2.is_some() {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        unsafe fn run<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: an `Avx2` exists only where these were detected.
+        return unsafe { run(work) };
+    }
+    work()
+}
+
+/// Starts loading an item into the processor's cache, and does not wait for it.
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe, unused_variables)]
+pub fn prefetch<T>(item: *const T) {
+    // SAFETY: every x86-64 has this instruction, and it is only a hint that cannot fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(item.cast());
+    }
+}
+
+/// 64 bytes of text. Each test gives a bit for each byte, with the first byte's lowest.
+#[derive(Clone, Copy)]
+pub struct Block<'a>(pub &'a [u8; 64], pub Avx2);
+
+impl Block<'_> {
+    /// The bytes from `first` to `last`.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn within(self, first: u8, last: u8) -> u64 {
+        // SAFETY: the block holds an `Avx2`, and each load reads 32 of its 64 bytes.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            use std::arch::x86_64::*;
+            let mut bits = 0;
+            for half in [0, 32] {
+                let bytes = _mm256_loadu_si256(self.0.as_ptr().add(half).cast());
+                let above = _mm256_sub_epi8(bytes, _mm256_set1_epi8(first as i8));
+                let capped = _mm256_min_epu8(above, _mm256_set1_epi8((last - first) as i8));
+                let mask = _mm256_movemask_epi8(_mm256_cmpeq_epi8(above, capped));
+                bits |= u64::from(mask as u32) << half;
+            }
+            bits
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        self.0.iter().rfold(0, |bits, byte| bits << 1 | u64::from((first..=last).contains(byte)))
+    }
+
+    #[inline(always)]
+    pub fn equal_to(self, byte: u8) -> u64 {
+        self.within(byte, byte)
+    }
+}

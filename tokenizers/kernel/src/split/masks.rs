@@ -1,0 +1,69 @@
+//! The classes of 64 bytes of text, as one bit for each byte.
+
+use super::scanner::{CASELESS, LOWER, MARK, NUMBER, SPACE, Scanner, UPPER};
+use crate::simd::Block;
+
+/// All the bytes of a character have its class.
+pub struct Masks {
+    pub upper: u64,
+    pub lower: u64,
+    pub caseless: u64,
+    pub mark: u64,
+    pub digit: u64,
+    pub whitespace: u64,
+    /// U+0020 alone.
+    pub space: u64,
+    pub newline: u64,
+    pub apostrophe: u64,
+    /// Bytes that do not start a character.
+    pub continuation: u64,
+    /// Digits and whitespace outside ASCII. The bit arithmetic takes those to be one byte wide.
+    pub awkward: u64,
+}
+
+impl Masks {
+    /// `block` is the text from `start`.
+    #[inline(always)]
+    pub fn new(text: &Scanner, start: usize, block: Block) -> Self {
+        let space = block.equal_to(b' ');
+        let mut masks = Self {
+            upper: block.within(b'A', b'Z'),
+            lower: block.within(b'a', b'z'),
+            caseless: 0,
+            mark: 0,
+            digit: block.within(b'0', b'9'),
+            whitespace: block.within(b'\t', b'\r') | space,
+            space,
+            newline: block.equal_to(b'\n') | block.equal_to(b'\r'),
+            apostrophe: block.equal_to(b'\''),
+            continuation: 0,
+            awkward: 0,
+        };
+        let mut leads = block.within(0xC0, 0xFF);
+        if leads == 0 {
+            return masks;
+        }
+        // Each wide character's class goes at its first byte, and vector tests then sort them.
+        let mut classes = [0; 64];
+        while leads != 0 {
+            let at = leads.trailing_zeros() as usize % 64;
+            classes[at] = text.read(start + at).0;
+            leads &= leads - 1;
+        }
+        let (classes, rest) = (Block(&classes, block.1), block.within(0x80, 0xBF));
+        let whole = |firsts: u64| firsts | run_from(firsts << 1, rest);
+        masks.continuation = rest;
+        masks.upper |= whole(classes.equal_to(UPPER));
+        masks.lower |= whole(classes.equal_to(LOWER));
+        masks.caseless = whole(classes.equal_to(CASELESS));
+        masks.mark = whole(classes.equal_to(MARK));
+        masks.awkward = classes.within(NUMBER, SPACE);
+        masks
+    }
+}
+
+/// The bits of `run` that follow on without a gap from one of `seeds`. A carry does the walking.
+#[inline(always)]
+pub fn run_from(seeds: u64, run: u64) -> u64 {
+    (run.wrapping_add(seeds & run) ^ run) & run
+}
