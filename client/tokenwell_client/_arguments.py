@@ -42,7 +42,11 @@ def utf8(text: Text, index: int) -> bytes:
 def utf8_batch(texts: Iterable[Text]) -> list[bytes]:
     if isinstance(texts, str | bytes):
         raise TypeError("a batch is a list of texts, not one text")
-    return [utf8(text, index) for index, text in enumerate(texts)]
+    items = list(texts)
+    try:
+        return list(map(str.encode, cast("list[str]", items)))
+    except (TypeError, UnicodeEncodeError):
+        return [utf8(text, index) for index, text in enumerate(items)]
 
 
 def as_strings(texts: list[bytes]) -> list[str]:

@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
-from tokenwell_client import _chats, _cutting, _plans, _streams, _training
-from tokenwell_client._batches import Call, Plan
+from tokenwell_client import _chats, _cutting, _merging, _plans, _streams, _training
+from tokenwell_client._arguments import Special, Text, utf8
+from tokenwell_client._batches import Call, Plan, deadline_in
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
 from tokenwell_client._connections import DEFAULT_CONNECTIONS, Connections
 from tokenwell_client._errors import InvalidInputError, TokenwellError, deadline_error, typed
@@ -67,7 +68,8 @@ class AsyncClient:
     """`Client` for asyncio, with the same arguments and methods.
 
     It belongs to the event loop in which it is first used. Unary calls past `concurrency` wait
-    their turn here, so that gathering thousands does not overload the server.
+    their turn here, so that gathering thousands does not overload the server. Small `count`
+    calls that are made at one moment go as one request.
     """
 
     def __init__(
@@ -92,6 +94,7 @@ class AsyncClient:
             channel = partial(grpc.aio.insecure_channel, address, arguments)
         self._connect = partial(Connections, connections, channel, token)
         self._turns = asyncio.Semaphore(concurrency)
+        self._merger = _merging.Merger(self._turns.locked)
         self._answered_at = 0.0
         self._blocking = Client(
             address, credentials=credentials, options=options, token=token, connections=connections
@@ -99,8 +102,8 @@ class AsyncClient:
 
     encode = _unary(_plans.encode)
     encode_batch = _unary(_plans.encode_batch)
+    encode_arrays = _unary(_plans.encode_arrays)
     tokenize = _unary(_plans.tokenize)
-    count = _unary(_plans.count)
     count_batch = _unary(_plans.count_batch)
     decode = _unary(_plans.decode)
     decode_batch = _unary(_plans.decode_batch)
@@ -123,6 +126,39 @@ class AsyncClient:
     count_stream = _streaming(_streams.count_stream)
     decode_stream = _streaming(_streams.decode_stream)
     train = _to_result(_training.train)
+
+    async def count(
+        self,
+        /,
+        text: Text,
+        model: str = "",
+        *,
+        special: Special = "text",
+        limit: int | None = None,
+        add_special_tokens: bool = False,
+        fingerprint: str = "",
+        timeout: float | None = None,
+    ) -> int:
+        """The number of ids in a text. Past `limit` it stops early and gives `limit + 1`."""
+        special = special if isinstance(special, str) else tuple(special)
+
+        async def count_batch(texts: list[bytes]) -> list[int]:
+            plan = _plans.count_batch(
+                texts,
+                model,
+                special=special,
+                limit=limit,
+                add_special_tokens=add_special_tokens,
+                fingerprint=fingerprint,
+                timeout=None if deadline is None else deadline - time.monotonic(),
+            )
+            return await self._run(plan)
+
+        data, deadline = utf8(text, 0), deadline_in(timeout)
+        if len(data) > _merging.MAX_TEXT_BYTES:
+            return (await count_batch([data]))[0]
+        options = model, special, limit, add_special_tokens, fingerprint, timeout
+        return await self._merger.count(data, options, count_batch)
 
     @cached_property
     def stub(self) -> "TokenizerServiceAsyncStub":

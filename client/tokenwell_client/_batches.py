@@ -1,7 +1,9 @@
 """Sends a batch of any size as a row of small requests."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
@@ -110,10 +112,10 @@ def _parts(sizes: list[int]) -> Iterator[tuple[int, int]]:
     >>> list(_parts([400_000, 400_000, 2_000_000, 1])), list(_parts([]))
     ([(0, 2), (2, 3), (3, 4)], [(0, 0)])
     """
-    start = filled = 0
-    for index, size in enumerate(sizes):
-        filled += size + ITEM_OVERHEAD
-        if index > start and (filled > PART_BYTES or index - start == PART_ITEMS):
-            yield start, index
-            start, filled = index, size + ITEM_OVERHEAD
-    yield start, len(sizes)
+    edges, start = [0, *accumulate(map(ITEM_OVERHEAD.__add__, sizes))], 0
+    while True:
+        fitting = bisect_right(edges, edges[start] + PART_BYTES) - 1
+        end = min(max(fitting, start + 1), start + PART_ITEMS, len(sizes))
+        yield start, end
+        if (start := end) == len(sizes):
+            return

@@ -1,12 +1,18 @@
 """The basic methods, written once. `Client` and `AsyncClient` carry out the same plans."""
 
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 from tokenwell_client import _arguments as arguments
 from tokenwell_client._arguments import Errors, Special, Text, Unit
 from tokenwell_client._batches import Call, Plan, deadline_in, in_parts, send
 from tokenwell_client._results import Limits, ModelInfo, ModelSummary, ServerInfo, Tokenization
 from tokenwell_client.v1 import tokenizer_pb2 as pb
+
+if TYPE_CHECKING:
+    from numpy import uint32
+    from numpy.typing import NDArray
 
 
 def encode(
@@ -40,12 +46,44 @@ def encode_batch(
     timeout: float | None = None,
 ) -> Plan[list[list[int]]]:
     """The ids of each text. The batch can be of any size."""
-    policy = arguments.special_policy(special)
-    request = pb.EncodeRequest(
-        model=model, fingerprint=fingerprint, special=policy, add_special_tokens=add_special_tokens
-    )
+    request = _encode_request(model, special, add_special_tokens, fingerprint)
     items = arguments.utf8_batch(texts)
     return in_parts("Encode", request, items, lambda r: (e.ids[:] for e in r.encodings), timeout)
+
+
+def encode_arrays(
+    texts: Iterable[Text],
+    model: str = "",
+    *,
+    special: Special = "text",
+    add_special_tokens: bool = False,
+    fingerprint: str = "",
+    timeout: float | None = None,
+) -> Plan[list["NDArray[uint32]"]]:
+    """`encode_batch` to NumPy arrays, which is faster: no id becomes a Python int."""
+    try:
+        import numpy
+    except ImportError:
+        raise ImportError("encode_arrays needs NumPy. Run `pip install numpy`.") from None
+
+    def read(response: pb.EncodeResponse) -> Iterable["NDArray[uint32]"]:
+        if not response.HasField("flat"):  # The server is older than that field.
+            return (numpy.array(encoding.ids, numpy.uint32) for encoding in response.encodings)
+        ids = numpy.frombuffer(response.flat.data, "<u4").astype(numpy.uint32)
+        return (ids[a:b] for a, b in pairwise(accumulate(response.flat.counts, initial=0)))
+
+    request = _encode_request(model, special, add_special_tokens, fingerprint)
+    request.flat = True
+    return in_parts("Encode", request, arguments.utf8_batch(texts), read, timeout)
+
+
+def _encode_request(
+    model: str, special: Special, add_special_tokens: bool, fingerprint: str
+) -> pb.EncodeRequest:
+    policy = arguments.special_policy(special)
+    return pb.EncodeRequest(
+        model=model, fingerprint=fingerprint, special=policy, add_special_tokens=add_special_tokens
+    )
 
 
 def tokenize(

@@ -72,6 +72,7 @@ class Client:
 
     encode = _unary(_plans.encode)
     encode_batch = _unary(_plans.encode_batch)
+    encode_arrays = _unary(_plans.encode_arrays)
     tokenize = _unary(_plans.tokenize)
     count = _unary(_plans.count)
     count_batch = _unary(_plans.count_batch)

@@ -42,7 +42,7 @@ async def listed(stream):
 def test_it_has_the_same_methods_as_the_blocking_client():
     def methods(kind):
         found = inspect.getmembers(kind, inspect.isfunction)
-        return {name: inspect.signature(method) for name, method in found if name[0] != "_"}
+        return {name: inspect.signature(f).parameters for name, f in found if name[0] != "_"}
 
     assert methods(AsyncClient) == methods(Client)
 
@@ -144,7 +144,7 @@ def test_calls_that_wait_their_turn_fail_with_those_ahead_of_them():
         await client.count("a", "bytes")
         os.kill(worker, signal.SIGSTOP)
         client.timeout = 0.3
-        calls = [asyncio.create_task(client.count("a", "bytes")) for _ in range(100)]
+        calls = [asyncio.create_task(client.encode("a", "bytes")) for _ in range(100)]
         await asyncio.wait(calls[:32])
         os.kill(worker, signal.SIGCONT)
         return await asyncio.gather(*calls, return_exceptions=True)

@@ -21,6 +21,14 @@ def test_many_bytes(client):
     assert client.decode_batch(ids) == texts
 
 
+def test_arrays(client):
+    texts = ["", *reference.text("tinyshakespeare").split("\n\n"), "<|endoftext|>", ""]
+    arrays = client.encode_arrays(texts, special="allow")
+    assert [ids.tolist() for ids in arrays] == client.encode_batch(texts, special="allow")
+    assert {(ids.dtype.name, ids.flags.writeable) for ids in arrays} == {("uint32", True)}
+    assert client.encode_arrays([]) == []
+
+
 def test_many_items(client):
     assert client.count_batch(["", "a"] * 125_000) == [0, 1] * 125_000
 

@@ -1,5 +1,8 @@
 """A real server, through the client."""
 
+import struct
+
+import grpc
 import pytest
 from hypothesis import given
 
@@ -45,6 +48,16 @@ def test_details_equal_the_librarys(client, vocab, unit):
 def test_only_the_details_that_are_asked_for_are_sent(client):
     response = client.stub.Encode(pb.EncodeRequest(texts=["Hello you"], include_pieces=True))
     assert response.encodings[0] == pb.Encoding(ids=[15496, 345], pieces=["Hello", " you"])
+
+
+def test_flat_ids_are_little_endian_and_go_with_no_details(client):
+    request = pb.EncodeRequest(texts=["Hello you", ""], flat=True)
+    response = client.stub.Encode(request)
+    assert response.flat == pb.FlatIds(data=struct.pack("<2I", 15496, 345), counts=[2, 0])
+    assert not response.encodings
+    request.include_pieces = True
+    with pytest.raises(grpc.RpcError, match="flat gives ids alone"):
+        client.stub.Encode(request)
 
 
 def test_special_tokens_are_text_unless_allowed(client):

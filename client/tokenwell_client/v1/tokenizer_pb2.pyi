@@ -204,6 +204,7 @@ class EncodeRequest(_message.Message):
     OFFSET_UNIT_FIELD_NUMBER: _builtins.int
     ADD_SPECIAL_TOKENS_FIELD_NUMBER: _builtins.int
     TRIM_OFFSETS_FIELD_NUMBER: _builtins.int
+    FLAT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """An encoding such as `cl100k_base`, a model's name such as `gpt-4o`, or the name of a trained
     or configured model. Empty is the server's default.
@@ -220,6 +221,10 @@ class EncodeRequest(_message.Message):
     """Puts the model's BOS and EOS, if it has any, around each text. Their spans are 0 to 0."""
     trim_offsets: _builtins.bool
     """Leaves spaces out of the ends of each span, as RoBERTa's maker does."""
+    flat: _builtins.bool
+    """Gives `EncodeResponse.flat` in place of `encodings`. It cannot go with token bytes, pieces or
+    offsets.
+    """
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The texts, in UTF-8."""
@@ -240,10 +245,11 @@ class EncodeRequest(_message.Message):
         offset_unit: Global___OffsetUnit.ValueType = ...,
         add_special_tokens: _builtins.bool = ...,
         trim_offsets: _builtins.bool = ...,
+        flat: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["special", b"special"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_special_tokens", b"add_special_tokens", "fingerprint", b"fingerprint", "include_pieces", b"include_pieces", "include_token_bytes", b"include_token_bytes", "model", b"model", "offset_unit", b"offset_unit", "special", b"special", "texts", b"texts", "trim_offsets", b"trim_offsets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_special_tokens", b"add_special_tokens", "fingerprint", b"fingerprint", "flat", b"flat", "include_pieces", b"include_pieces", "include_token_bytes", b"include_token_bytes", "model", b"model", "offset_unit", b"offset_unit", "special", b"special", "texts", b"texts", "trim_offsets", b"trim_offsets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -258,6 +264,7 @@ class EncodeResponse(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     ENCODINGS_FIELD_NUMBER: _builtins.int
+    FLAT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's own name: `o200k_base` where the request said `gpt-4o`."""
     fingerprint: _builtins.str
@@ -266,20 +273,53 @@ class EncodeResponse(_message.Message):
     def encodings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Encoding]:
         """One for each text."""
 
+    @_builtins.property
+    def flat(self) -> Global___FlatIds:
+        """All the ids, if the request asked for them so."""
+
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         fingerprint: _builtins.str = ...,
         encodings: _abc.Iterable[Global___Encoding] | None = ...,
+        flat: Global___FlatIds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flat", b"flat"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["encodings", b"encodings", "fingerprint", b"fingerprint", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encodings", b"encodings", "fingerprint", b"fingerprint", "flat", b"flat", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EncodeResponse: _TypeAlias = EncodeResponse  # noqa: Y015
+
+@_typing.final
+class FlatIds(_message.Message):
+    """The ids of a batch as one array. It is larger on the wire, and needs no parsing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """Each text's ids in turn, as little-endian uint32."""
+    @_builtins.property
+    def counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """How many ids each text has."""
+
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        counts: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlatIds: _TypeAlias = FlatIds  # noqa: Y015
 
 @_typing.final
 class Encoding(_message.Message):

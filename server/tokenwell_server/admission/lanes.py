@@ -1,9 +1,9 @@
 """Each kind of call has its own cap and its own threads, so that no kind starves another."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 from tokenwell_server.admission import large, uploads
+from tokenwell_server.admission.pools import Threads
 from tokenwell_server.admission.slots import Release, SharedSlots, Slots, file_to_share
 from tokenwell_server.errors import OverloadedError, Shortage
 from tokenwell_server.settings import Limits
@@ -28,7 +28,7 @@ class Lane:
     def __init__(
         self, kind: Shortage, slots: Slots | SharedSlots, threads: int | None = None
     ) -> None:
-        self.pool = ThreadPoolExecutor(threads or slots.count, f"tokenwell-{kind}")
+        self.pool = Threads(threads or slots.count, f"tokenwell-{kind}")
         self._kind = kind
         self._slots = slots
 

@@ -4,18 +4,16 @@ from collections.abc import Iterator
 from typing import get_args
 
 import prometheus_client
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
+from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from tokenwell_server.admission.large import LargeCalls
 from tokenwell_server.errors import Shortage
+from tokenwell_server.metrics.calls import CallMetrics
 from tokenwell_server.processes import machine
 from tokenwell_server.registry import Registry
 
 UNKNOWN_MODEL = "unknown"
-
-# A small Count takes a fraction of a millisecond, and a Train can take minutes.
-_SECONDS = [step / 10**power for power in range(4, -2, -1) for step in (1, 2.5, 5)] + [120]
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -24,14 +22,7 @@ class Metrics:
     def __init__(self, models: Registry, large: LargeCalls) -> None:
         self._models = models
         self._counted = to = CollectorRegistry()
-        by = ["method", "model"]
-        self.calls = Counter("tokenwell_calls", "Calls ended.", [*by, "status"], registry=to)
-        self.duration = Histogram(
-            "tokenwell_call_duration_seconds", "Time in a call.", by, buckets=_SECONDS, registry=to
-        )
-        self.bytes = Counter("tokenwell_bytes", "Bytes of text read or made.", by, registry=to)
-        self.tokens = Counter("tokenwell_tokens", "Tokens made, counted or read.", by, registry=to)
-        self.in_flight = Gauge("tokenwell_calls_in_flight", "Open calls.", ["method"], registry=to)
+        self.calls = CallMetrics()
         self.refusals = Counter(
             "tokenwell_refusals", "Calls that there was no room for.", ["shortage"], registry=to
         )
@@ -48,7 +39,7 @@ class Metrics:
         left = CounterMetricFamily(
             "tokenwell_model_evictions", "Models that left to make room.", self._models.evictions
         )
-        return [*self._counted.collect(), *self._caches(), left]
+        return [*self.calls.collect(), *self._counted.collect(), *self._caches(), left]
 
     def _caches(self) -> Iterator[Metric]:
         """Reads the models' own tallies, which keeps them off a call's path."""

@@ -79,7 +79,7 @@ class Call:
     def running(self, context: grpc.ServicerContext) -> Iterator[None]:
         """Records the block, and turns any error from it into the call's status."""
         self._context = context
-        self.record.in_flight.inc()
+        self.record.add_in_flight(1)
         checkpoints.listener.set(self._checkpoint)
         try:
             yield
@@ -102,7 +102,7 @@ class Call:
                 self._release()
             else:  # The response is in memory until it is sent.
                 self.when_over(self._release)
-            self.record.in_flight.dec()
+            self.record.add_in_flight(-1)
 
     def _release(self) -> None:
         self._share.release()

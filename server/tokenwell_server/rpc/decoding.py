@@ -8,8 +8,10 @@ from tokenwell.streaming import Errors
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server.errors import OverloadedError
 from tokenwell_server.rpc.call import Call
-from tokenwell_server.rpc.messages import id_runs
 from tokenwell_server.settings import MB
+
+# A Python int takes ten times the memory of an id, and no other call runs while they are made.
+_IDS_AT_A_TIME = 16_000
 
 
 class Decoding:
@@ -52,8 +54,8 @@ class Decoding:
     def _bytes(self, decoder: StreamDecoder, ids: Sequence[int], room: int) -> bytes:
         parts = []
         try:
-            for run in self._call.paced(id_runs(len(ids))):
-                parts.append(decoder.bytes_of(ids[run], room))
+            for start in self._call.paced(range(0, len(ids), _IDS_AT_A_TIME)):
+                parts.append(decoder.bytes_of(ids[start : start + _IDS_AT_A_TIME], room))
                 room -= len(parts[-1])
                 self._call.hold(len(parts[-1]))
         except OverloadedError:

@@ -4,7 +4,7 @@ This runs on the one thread on which gRPC accepts calls, so nothing here may wai
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from tokenwell import TokenwellError
 from tokenwell_server.access.tokens import Guard
 from tokenwell_server.admission.lanes import Lane
 from tokenwell_server.admission.large import LargeCalls, Share
+from tokenwell_server.admission.pools import InPlace
 from tokenwell_server.metrics.worker import Metrics
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.record import Record
@@ -27,15 +28,6 @@ class Route(NamedTuple):
     changes_store: bool = False
 
 
-class _InPlace(ThreadPoolExecutor):
-    """Runs its work at once, on the caller's thread. Refusals have no queue to grow in."""
-
-    def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        done: Future[Any] = Future()
-        done.set_result(work(*args, **kwargs))
-        return done
-
-
 class Door(grpc.GenericRpcHandler):
     def __init__(
         self, routes: Mapping[str, Route], guard: Guard, large: LargeCalls, metrics: Metrics
@@ -44,7 +36,7 @@ class Door(grpc.GenericRpcHandler):
         self._guard = guard
         self._large = large
         self._metrics = metrics
-        self._in_place = _InPlace()
+        self._in_place = InPlace()
 
     def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
         if not (route := self._routes.get(details.method)):

@@ -6,8 +6,6 @@ from typing import TypeVar
 from tokenwell import InvalidInputError, LimitError, Tokenizer
 from tokenwell.budget import Keep
 from tokenwell.catalog import Entry
-from tokenwell.checkpoints import checkpoint
-from tokenwell.errors import blame
 from tokenwell.specials import Special
 from tokenwell.streaming import Errors
 from tokenwell.tokenization import Unit
@@ -15,9 +13,6 @@ from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server.settings import Limits
 
 T = TypeVar("T")
-
-# A Python int takes ten times the memory of an id, and no other call runs while they are made.
-_IDS_AT_A_TIME = 16_000
 
 _SPECIAL_MODES: dict[int, Special] = {
     pb.SPECIAL_MODE_UNSPECIFIED: "text",
@@ -83,44 +78,6 @@ def max_tokens(request: pb.TruncateRequest | pb.ChunkRequest) -> int:
     if not request.HasField("max_tokens"):
         raise InvalidInputError("max_tokens is not set. Give the most tokens a result may have.")
     return request.max_tokens
-
-
-def id_runs(length: int) -> list[slice]:
-    return [slice(start, start + _IDS_AT_A_TIME) for start in range(0, length, _IDS_AT_A_TIME)]
-
-
-def add_encoding(response: pb.EncodeResponse, ids: memoryview) -> None:
-    field = response.encodings.add().ids
-    for run in id_runs(len(ids)):
-        checkpoint()
-        field.extend(ids[run].tolist())
-
-
-def add_detailed_encodings(
-    response: pb.EncodeResponse,
-    request: pb.EncodeRequest,
-    tokenizer: Tokenizer,
-    texts: Sequence[str],
-    policy: Special,
-) -> None:
-    unit = offset_unit(request.offset_unit) if request.offset_unit else "byte"  # The cheapest.
-    for index, text in enumerate(texts):
-        with blame("texts", index):
-            tokens = tokenizer.tokenize(
-                text,
-                policy,
-                unit=unit,
-                add_special_tokens=request.add_special_tokens,
-                trim_offsets=request.trim_offsets,
-            )
-        offsets = tokens.offsets if request.offset_unit else []
-        response.encodings.add(
-            ids=tokens.ids,
-            token_bytes=tokens.token_bytes if request.include_token_bytes else (),
-            pieces=tokens.pieces if request.include_pieces else (),
-            starts=[start for start, _ in offsets],
-            ends=[end for _, end in offsets],
-        )
 
 
 def model_summary(

@@ -36,7 +36,6 @@ class Record:
         self.model: str | None = None
         """The name of a model that exists. What a caller asks for could be any text."""
         self.model_label = UNKNOWN_MODEL
-        self.in_flight = metrics.in_flight.labels(method)
         self._method = method
         self._is_notable = is_notable
         self._headers = headers
@@ -49,8 +48,10 @@ class Record:
         return next(filter(_ID.fullmatch, given), None) or secrets.token_hex(8)
 
     def tally(self, text_bytes: int, tokens: int) -> None:
-        self._metrics.bytes.labels(self._method, self.model_label).inc(text_bytes)
-        self._metrics.tokens.labels(self._method, self.model_label).inc(tokens)
+        self._metrics.calls.tally(self._method, self.model_label, text_bytes, tokens)
+
+    def add_in_flight(self, calls: int) -> None:
+        self._metrics.calls.add_in_flight(self._method, calls)
 
     def ended(self, code: grpc.StatusCode, context: grpc.ServicerContext) -> None:
         """For a call that has no error to send."""
@@ -78,8 +79,7 @@ class Record:
         shortage: str | None = None,
     ) -> None:
         seconds = time.perf_counter() - self._start
-        self._metrics.duration.labels(self._method, self.model_label).observe(seconds)
-        self._metrics.calls.labels(self._method, self.model_label, code.name).inc()
+        self._metrics.calls.ended(self._method, self.model_label, code.name, seconds)
         if logs.is_on(level):
             logs.write(
                 level,

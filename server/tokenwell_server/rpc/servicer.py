@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
+
+from google.protobuf.message import Message
 
 import tokenwell
 from tokenwell import InvalidInputError, ModelUnavailableError, Tokenizer
@@ -10,7 +13,7 @@ from tokenwell.chat import ChatFormat, format_of
 from tokenwell.errors import quote
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_server.registry import Registry, model_label
-from tokenwell_server.rpc import chats, costly, cutting, messages, training
+from tokenwell_server.rpc import chats, costly, cutting, encoding, messages, training, wire
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.decoding import Decoding
 from tokenwell_server.settings import Settings
@@ -25,24 +28,9 @@ class Servicer:
         self._settings = settings
         self._limits = settings.limits
 
-    def encode(self, request: pb.EncodeRequest, call: Call) -> pb.EncodeResponse:
+    def encode(self, request: pb.EncodeRequest, call: Call) -> Message:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
-        texts = messages.batch("texts", request.texts, self._limits)
-        special, size = messages.special(request.special), sum(map(len, texts))
-        response = pb.EncodeResponse(model=tokenizer.name, fingerprint=tokenizer.fingerprint)
-        costly.admit_texts(tokenizer, texts, call, self._limits)
-        if request.include_token_bytes or request.include_pieces or request.offset_unit:
-            costly.admit_details(size, call, self._limits)
-            messages.add_detailed_encodings(response, request, tokenizer, texts, special)
-            call.tally(size, sum(len(encoding.ids) for encoding in response.encodings))
-        else:
-            batch = tokenizer.encode_batch(
-                texts, special=special, add_special_tokens=request.add_special_tokens
-            )
-            for index in range(len(batch)):
-                messages.add_encoding(response, batch.view(index))
-            call.tally(size, len(batch.ids))
-        return response
+        return encoding.encode(request, call, tokenizer, self._settings)
 
     def count(self, request: pb.CountRequest, call: Call) -> pb.CountResponse:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)
@@ -86,9 +74,9 @@ class Servicer:
 
     def encode_stream(
         self, stream: Iterator[pb.EncodeStreamRequest], call: Call
-    ) -> Iterator[pb.EncodeStreamResponse]:
-        def answer(item: pb.EncodeStreamRequest) -> pb.EncodeStreamResponse:
-            return pb.EncodeStreamResponse(response=self.encode(item.request, call))
+    ) -> Iterator[Message]:
+        def answer(item: pb.EncodeStreamRequest) -> Any:
+            return wire.EncodeStreamResponse(response=self.encode(item.request, call))
 
         return map(answer, stream)
 

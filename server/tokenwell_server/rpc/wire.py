@@ -1,10 +1,12 @@
-"""Parses requests, with `texts` left as bytes.
+"""Twins of the proto's messages, in which texts and encoded ids are bytes.
 
 A string and its UTF-8 are the same on the wire. Parsing them as bytes spares a conversion to
 `str` and back, and lets the library say which text is not UTF-8, where gRPC would say INTERNAL.
+Packed ids and their varints are the same too, so no id need become a Python int.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor import Descriptor
@@ -18,23 +20,33 @@ from tokenwell_server.settings import MB, size_over
 _ENVELOPE_BYTES = 4096
 
 
-def _pool_with_bytes_for_texts() -> descriptor_pool.DescriptorPool:
+def _pool_of_twins() -> descriptor_pool.DescriptorPool:
     file = descriptor_pb2.FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)
     for message in file.message_type:
         for field in message.field:
             if field.name == "texts":
                 field.type = field.TYPE_BYTES
+            elif (message.name, field.name) == ("Encoding", "ids"):
+                field.type, field.label = field.TYPE_BYTES, field.LABEL_OPTIONAL
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return pool
 
 
-_POOL = _pool_with_bytes_for_texts()
+_POOL = _pool_of_twins()
+
+
+def _twin(kind: Descriptor) -> Any:
+    twin = _POOL.FindMessageTypeByName(kind.full_name) if kind.file is pb.DESCRIPTOR else kind
+    return message_factory.GetMessageClass(twin)
+
+
+EncodeResponse = _twin(pb.EncodeResponse.DESCRIPTOR)
+EncodeStreamResponse = _twin(pb.EncodeStreamResponse.DESCRIPTOR)
 
 
 def parser(kind: Descriptor, max_bytes: int) -> Callable[[bytes], Message]:
-    twin = _POOL.FindMessageTypeByName(kind.full_name) if kind.file is pb.DESCRIPTOR else kind
-    from_string = message_factory.GetMessageClass(twin).FromString
+    from_string: Callable[[bytes], Message] = _twin(kind).FromString
 
     def parse(data: bytes) -> Message:
         if len(data) > max_bytes + _ENVELOPE_BYTES:

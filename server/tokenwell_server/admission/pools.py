@@ -1,0 +1,54 @@
+"""Where gRPC runs a call's handler. It takes nothing but a `ThreadPoolExecutor`."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+from tokenwell_server import logs
+
+# gRPC uses a future only to count calls against a limit that is not set here.
+_DONE: Future[Any] = Future()
+_DONE.set_result(None)
+
+
+class InPlace(ThreadPoolExecutor):
+    """Runs its work at once, on the caller's thread. Refusals have no queue to grow in."""
+
+    def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        work(*args, **kwargs)
+        return _DONE
+
+
+class Threads(ThreadPoolExecutor):
+    """The standard pool, less its futures and semaphore, which cost more than a small Count does.
+
+    Only one thread may submit work.
+    """
+
+    def __init__(self, count: int, name: str) -> None:
+        super().__init__(count)
+        self._name, self._unstarted = name, count
+        self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._idle: list[None] = []
+
+    def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if self._idle:
+            self._idle.pop()
+        elif self._unstarted:
+            threading.Thread(target=self._work, name=self._name, daemon=True).start()
+            self._unstarted -= 1
+        self._jobs.put(partial(work, *args, **kwargs))
+        return _DONE
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._jobs.get()()
+            except BaseException as bug:
+                logs.write(logging.ERROR, "bug", bug)
+            if self._unstarted:  # Once all have started, it no longer matters which are idle.
+                self._idle.append(None)
