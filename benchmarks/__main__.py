@@ -3,49 +3,90 @@
 import argparse
 import os
 import platform
+import re
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import budget, corpus, encode, files, latency, long_runs, service
-from tokenwell import TokenwellError
-
-BENCHMARKS = ("encode", "long-runs", "service", "latency", "budget", "files")
+import tokenwell
+from benchmarks import (
+    budget,
+    chart,
+    corpus,
+    decode,
+    encode,
+    files,
+    latency,
+    long_runs,
+    race,
+    scaling,
+    service,
+    small_calls,
+    start,
+    targets,
+    threads,
+    train,
+)
+from benchmarks.targets import Target
 
 
 def main() -> None:
+    def encoding() -> list[Target]:
+        speeds = encode.measure(track, models, corpora)
+        if options.chart:
+            chart.draw(speeds, options.chart)
+        return encode.report(speeds)
+
+    benchmarks: dict[str, Callable[[], list[Target] | None]] = {
+        "encode": encoding,
+        "threads": lambda: threads.run(model, corpora),
+        "long-runs": lambda: long_runs.run(track, model),
+        "scaling": lambda: scaling.run(model, corpora),
+        "decode": lambda: decode.run(track, model, corpora),
+        "start": lambda: start.run(track, models, first),
+        "train": lambda: train.run(track, corpora),
+        "service": lambda: service.run(model, corpora),
+        "small-calls": lambda: small_calls.run(model, first),
+        "latency": lambda: latency.run(model, corpora),
+        "budget": lambda: budget.run(models[len(models) // 2 :], paths),
+        "files": lambda: files.run(model, first),
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", choices=BENCHMARKS, action="append")
+    parser.add_argument("--only", choices=benchmarks, action="append")
     parser.add_argument("--model", action="append", help="by default, one for each split")
     parser.add_argument("--text", type=Path, action="append", help="your own corpus, in UTF-8")
+    parser.add_argument("--rounds", type=int, default=5, help="of each race against the peers")
+    parser.add_argument("--chart", type=Path, help="where to draw the speeds, as .svg or .png")
     options = parser.parse_args()
-    models = options.model or ["gpt2", "cl100k_base", "o200k_base"]
-    chosen = options.only or BENCHMARKS
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
 
-    print(
-        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
-        f"tiktoken {version('tiktoken')}, semchunk {version('semchunk')}, "
-        f"tokenwell {version('tokenwell')}"
+    models = options.model or ["gpt2", "cl100k_base", "o200k_base"]
+    model = models[len(models) // 2]
+    paths = corpus.named(options.text or map(corpus.fetch, corpus.SOURCES))
+    corpora = {name: corpus.documents(path) for name, path in paths.items()}
+    first = next(iter(corpora.values()))
+
+    print(_setting())
+    with race.prepared(options.rounds) as track:
+        found = [aim for name in options.only or benchmarks for aim in benchmarks[name]() or ()]
+    if found:
+        targets.summarise(found)
+
+
+def _setting() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    libraries = (f"{name} {version(name)}" for name in ("tokenwell", "grpcio", "semchunk"))
+    return (
+        f"{name[1] if name else platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, {', '.join([*libraries, *race.versions()])}"
     )
-    if "long-runs" in chosen:
-        long_runs.run(models[len(models) // 2])
-    if set(chosen) - {"long-runs"}:
-        paths = options.text or [corpus.fetch(kind) for kind in corpus.SOURCES]
-        corpora = {path.stem: corpus.documents(path) for path in paths}
-        if "encode" in chosen:
-            encode.run(models, corpora)
-        if "service" in chosen:
-            service.run(models[len(models) // 2], corpora)
-        if "latency" in chosen:
-            latency.run(models[len(models) // 2], corpora)
-        if "budget" in chosen:
-            budget.run(models[len(models) // 2 :], {path.stem: path for path in paths})
-        if "files" in chosen:
-            files.run(models[len(models) // 2], next(iter(corpora.values())))
 
 
 if __name__ == "__main__":
     try:
         main()
-    except (TokenwellError, OSError, UnicodeError) as error:
+    except (tokenwell.TokenwellError, race.RaceError, OSError) as error:
         sys.exit(f"benchmarks: {error}")

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name(".corpus")
@@ -60,16 +60,28 @@ def fetch(kind: str) -> Path:
     return path
 
 
+def named(paths: Iterable[Path]) -> dict[str, Path]:
+    paths = list(paths)
+    by_stem = {path.stem: path for path in paths}
+    return by_stem if len(by_stem) == len(paths) else {str(path): path for path in paths}
+
+
 def documents(path: Path) -> list[str]:
     """Runs of whole lines, about 2 KB each, shuffled."""
     found, lines, size = [], [], 0
-    for line in path.read_bytes().splitlines(keepends=True):
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        sys.exit(f"benchmarks: byte {error.start} of {path} is not UTF-8. Convert the file.")
+    if not text.strip():
+        sys.exit(f"benchmarks: {path} has no text. Give a file of 10 MB or more.")
+    for line in text.encode().splitlines(keepends=True):
         lines.append(line)
         size += len(line)
         if size >= DOCUMENT_BYTES:
             found.append(b"".join(lines).decode())
             lines, size = [], 0
-    found.append(b"".join(lines).decode())
+    found.append(b"".join(lines).decode().rstrip() + "\n")
     random.Random(0).shuffle(found)
     return found
 

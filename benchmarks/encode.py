@@ -1,42 +1,56 @@
-"""Throughput in this process, on one thread, from a cold cache."""
+"""Throughput on one thread, beside every peer."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any
+from statistics import geometric_mean
+from typing import Any, TypeAlias
 
-import tokenwell
-from benchmarks.measuring import ROUNDS, beside, megabytes, peer_of, row, seconds, table
+from benchmarks.measuring import megabytes, row, table, times
+from benchmarks.race import FAST_PEERS, OURS, Race
+from benchmarks.targets import Target
 
-BATCH = 256
-CALLS = ("encode", "encode_batch", "count_batch")
+PEERS = ("tiktoken", *FAST_PEERS)
+COUNT = f"{OURS} count"
+
+Speeds: TypeAlias = dict[tuple[str, str], dict[str, dict[str, float]]]
+"""MB/s by model and text, then by entrant, then "cold" or "warm"."""
+
+_ENTRANTS: dict[str, dict[str, Any]] = {name: {} for name in (*PEERS, OURS)}
+_ENTRANTS[COUNT] = {"call": "count_batch"}
 
 
-def run(models: list[str], corpora: dict[str, list[str]]) -> None:
-    columns = (f"`{call}`" for call in CALLS)
-    table("MB/s, one thread, cold cache", "model", "text", "tiktoken", *columns)
+def measure(race: Race, models: list[str], corpora: dict[str, list[str]]) -> Speeds:
+    speeds: Speeds = {}
     for model in models:
         for kind, texts in corpora.items():
-            theirs, *ours = (megabytes(texts) / time for time in _best_times(model, texts))
-            row(model, kind, f"{theirs:.1f}", *(beside(speed, theirs) for speed in ours))
+            size, found = megabytes(texts), race.run("encode", model, texts, _ENTRANTS)
+            speeds[model, kind] = {
+                name: {state: size / time for state, time in best.items()}
+                for name, best in found.items()
+            }
+    return speeds
 
 
-def _best_times(model: str, texts: list[str]) -> list[float]:
-    tokenizer = tokenwell.load(model, engine="native")
-    peer = peer_of(tokenizer)
-    if any(tokenizer.encode(text) != peer.encode_ordinary(text) for text in texts):
-        raise AssertionError(f"{model}: the ids differ from tiktoken's")
+def report(speeds: Speeds) -> list[Target]:
+    for state in "cold", "warm":
+        columns = "`encode_batch`", "`count_batch`"
+        table(f"MB/s on one thread, {state}", "model", "text", *PEERS, *columns)
+        for cell, found in speeds.items():
+            ours = (
+                f"{found[name][state]:.0f} ({times(_lead(found, name, state), 2)})"
+                for name in (OURS, COUNT)
+            )
+            row(*cell, *(f"{found[name][state]:.0f}" for name in PEERS), *ours)
 
-    batches = [texts[start : start + BATCH] for start in range(0, len(texts), BATCH)]
-    rounds = []
-    for _ in range(ROUNDS):
-        times = [seconds(partial(_each, peer.encode_ordinary, texts))]
-        for call in CALLS:
-            cold = getattr(tokenwell.load(model, engine="native"), call)
-            times.append(seconds(partial(_each, cold, texts if call == "encode" else batches)))
-        rounds.append(times)
-    return [min(times) for times in zip(*rounds, strict=True)]
+    cold, warm, count = (
+        [_lead(found, name, state) for found in speeds.values()]
+        for name, state in ((OURS, "cold"), (OURS, "warm"), (COUNT, "cold"))
+    )
+    return [
+        Target("encode, cold, over the fastest peer: worst case", min(cold), 1.0),
+        Target("the same: geometric mean", geometric_mean(cold), 1.2),
+        Target("the same, warm: geometric mean", geometric_mean(warm), 1.0),
+        Target("count, cold, over that peer's encode: geometric mean", geometric_mean(count), 1.3),
+    ]
 
 
-def _each(call: Callable[[Any], object], items: Iterable[object]) -> None:
-    deque(map(call, items), maxlen=0)
+def _lead(found: dict[str, dict[str, float]], name: str, state: str) -> float:
+    return found[name][state] / max(found[peer][state] for peer in PEERS)

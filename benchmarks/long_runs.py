@@ -2,29 +2,31 @@
 
 import random
 import string
-from functools import partial
 
-import tokenwell
-from benchmarks.measuring import best_seconds, peer_of, row, seconds, table
+from benchmarks.measuring import row, table, times
+from benchmarks.race import FAST_PEERS, OURS, Race
+from benchmarks.targets import Target
 
-RUNS = {"spaces": " ", "one letter": "a", "random letters": string.ascii_lowercase}
-MEGABYTES = (1, 2, 5, 10)
+RUNS = {"one letter": "a", "spaces": " ", "random letters": string.ascii_lowercase}
+MEGABYTES = 10
 
 
-def run(model: str) -> None:
-    tokenizer = tokenwell.load(model, engine="native")
-    peer = peer_of(tokenizer)
-    sizes = [f"{size} MB" for size in MEGABYTES]
-    growth = f"{sizes[-1]} over {sizes[0]}"
-    table(f"Seconds for one piece, {model}", "run", *sizes, growth, f"tiktoken, {sizes[-1]}")
-    for name, alphabet in RUNS.items():
-        text = "".join(random.Random(0).choices(alphabet, k=MEGABYTES[-1] * 1_000_000))
-        calls = [partial(tokenizer.encode, text[: size * 1_000_000]) for size in MEGABYTES]
-        times = [best_seconds(call) for call in calls]
-        theirs = seconds(partial(peer.encode_ordinary, text))
-        row(
-            name,
-            *(f"{time:.2f}" for time in times),
-            f"{times[-1] / times[0]:.1f}",
-            f"{theirs:.1f} ({theirs / times[-1]:.0f}\N{MULTIPLICATION SIGN} ours)",
-        )
+def piece(name: str) -> str:
+    return "".join(random.Random(0).choices(RUNS[name], k=MEGABYTES * 1_000_000))
+
+
+def run(race: Race, model: str) -> list[Target]:
+    title = f"Seconds and extra MB for one piece of {MEGABYTES} MB, {model}"
+    table(title, "run", *FAST_PEERS, OURS, "over the fastest")
+    leads, memories = [], []
+    for name in RUNS:
+        entrants = (*FAST_PEERS, OURS)
+        found = race.run("piece", model, [piece(name)], {name: {} for name in entrants}, rounds=1)
+        leads.append(min(found[peer]["seconds"] for peer in FAST_PEERS) / found[OURS]["seconds"])
+        memories.append(found[OURS]["megabytes"] / MEGABYTES)
+        cells = ("{seconds:.2f}, {megabytes:.0f}".format_map(found[name]) for name in entrants)
+        row(name, *cells, times(leads[-1]))
+    return [
+        Target("one 10 MB piece, over the fastest peer: worst case", min(leads), 3),
+        Target("its extra memory, over the input: worst case", max(memories), most=8),
+    ]

@@ -2,8 +2,10 @@
 
 import gc
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import count, islice
+from typing import Any
 
 import tiktoken
 
@@ -32,6 +34,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def each(call: Callable[[Any], object], items: Iterable[object]) -> None:
+    deque(map(call, items), maxlen=0)
+
+
 def best_seconds(work: Callable[[], object]) -> float:
     return min(seconds(work) for _ in range(ROUNDS))
 
@@ -58,5 +64,5 @@ def beside(speed: float, peer_speed: float) -> str:
     return f"{speed:.0f} ({times(speed / peer_speed)})"
 
 
-def times(ratio: float) -> str:
-    return f"{ratio:,.{1 if ratio < 100 else 0}f}\N{MULTIPLICATION SIGN}"
+def times(ratio: float, decimals: int = 1) -> str:
+    return f"{ratio:,.{decimals if ratio < 100 else 0}f}\N{MULTIPLICATION SIGN}"

@@ -1,28 +1,68 @@
-"""A server of the benchmark's own, on loopback."""
+"""Servers of the benchmark's own, on loopback. Run as a program, this is the empty one."""
 
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
+
+import grpc
 
 from tokenwell_client import Client
+from tokenwell_client.v1 import tokenizer_pb2 as pb
 
 _SERVE = "serve --engine=native --host=127.0.0.1 --port=0 --http-port=0 --log-level=warning"
 
 
+class Running(NamedTuple):
+    client: Client
+    pid: int
+
+
 @contextmanager
-def fresh_server(model: str) -> Iterator[Client]:
+def fresh_server(model: str) -> Iterator[Running]:
     """It has one worker, so that every call meets the same cache and the same GIL."""
     with tempfile.TemporaryDirectory() as store:
         flags = ["--workers=1", f"--default-model={model}", f"--store={store}"]
-        command = [sys.executable, "-m", "tokenwell_server", *_SERVE.split(), *flags]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                found = (re.search(r"gRPC +(\S+)", line) for line in server.stdout or ())
-                with Client(next(filter(None, found))[1]) as client:
-                    client.get_model()
-                    yield client
-            finally:
-                server.kill()
+        with _started("tokenwell_server", *_SERVE.split(), *flags) as running:
+            running.client.get_model()
+            yield running
+
+
+def empty_server() -> AbstractContextManager[Running]:
+    """Its Count does nothing, so it costs what grpcio costs."""
+    return _started(__name__)
+
+
+@contextmanager
+def _started(*command: str) -> Iterator[Running]:
+    with subprocess.Popen(
+        [sys.executable, "-m", *command], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            found = (re.search(r"gRPC +(\S+)", line) for line in server.stdout or ())
+            with Client(next(filter(None, found))[1]) as client:
+                yield Running(client, server.pid)
+        finally:
+            server.kill()
+
+
+def _serve_nothing() -> None:
+    count = grpc.unary_unary_rpc_method_handler(
+        lambda request, context: pb.CountResponse(),
+        pb.CountRequest.FromString,
+        pb.CountResponse.SerializeToString,
+    )
+    server = grpc.server(ThreadPoolExecutor(8))
+    server.add_registered_method_handlers("tokenwell.v1.TokenizerService", {"Count": count})
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    print(f"gRPC 127.0.0.1:{port}", flush=True)
+    server.wait_for_termination()
+
+
+if __name__ == "__main__":
+    _serve_nothing()

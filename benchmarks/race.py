@@ -1,0 +1,97 @@
+"""Runs us and the peers in turn, each time in a new process."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tokenwell
+
+OURS = "tokenwell"
+FAST_PEERS = ("fastokens", "gigatoken", "tokenizers")
+
+_HERE = Path(__file__).parent
+_ENVIRONMENT = _HERE.parent / ".tools/peers"
+_REQUIREMENTS = _HERE / "peers.txt"
+
+
+class RaceError(Exception):
+    pass
+
+
+def versions() -> list[str]:
+    lines = _REQUIREMENTS.read_text().splitlines()
+    return [line.replace("==", " ") for line in lines if not line.startswith("#")]
+
+
+class Race:
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self._folder, self.rounds = folder, rounds
+        self._models: dict[str, dict[str, str]] = {}
+
+    def run(
+        self,
+        task: str,
+        model: str,
+        texts: list[str],
+        entrants: Mapping[str, dict[str, Any]],
+        rounds: int | None = None,
+    ) -> dict[str, dict[str, float]]:
+        """The least of each figure, by entrant. Those that encode must give the same ids.
+
+        An entrant is named for its library, and then after a space, for anything else.
+        """
+        (path := self._folder / "texts").write_bytes(pickle.dumps(texts))
+        shared = {"task": task, "texts": str(path), "cores": 1, **self._files_of(model)}
+        found: dict[str, list[dict[str, Any]]] = {name: [] for name in entrants}
+        for round in range(rounds or self.rounds):
+            for name, own in entrants.items():
+                check = round == 0 and "call" not in own
+                found[name].append(_trial(name.split()[0], {**shared, **own, "check": check}))
+        digests = {name: runs[0].pop("ids") for name, runs in found.items() if "ids" in runs[0]}
+        if len(set(digests.values())) > 1:
+            raise RaceError(f"with {model}, the ids differ. Their hashes are {digests}.")
+        return {
+            n: {key: min(run[key] for run in runs) for key in runs[0]} for n, runs in found.items()
+        }
+
+    def _files_of(self, model: str) -> dict[str, str]:
+        if model not in self._models:
+            tokenizer = tokenwell.load(model)
+            name = "r50k_base" if tokenizer.name == "gpt2" else tokenizer.name
+            ranks, pipeline = self._folder / f"{name}.tiktoken", self._folder / f"{name}.json"
+            tokenizer.save(ranks, "tiktoken")
+            # Peers are fast only on Llama 3's wording, which is equal on texts that end a line.
+            split = "llama3" if tokenizer.split_name == "cl100k" else tokenizer.split_name
+            tokenwell.load(ranks, split=split).save(pipeline, "hf")
+            files = {"ranks": str(ranks), "pipeline": str(pipeline)}
+            self._models[model] = {**files, "pattern": tokenizer.pattern}
+        return self._models[model]
+
+
+@contextmanager
+def prepared(rounds: int) -> Iterator[Race]:
+    installed = _ENVIRONMENT / _REQUIREMENTS.name
+    if not installed.exists() or installed.read_text() != _REQUIREMENTS.read_text():
+        subprocess.run([sys.executable, "-m", "venv", _ENVIRONMENT], check=True)
+        pip = [_ENVIRONMENT / "bin/pip", "--disable-pip-version-check"]
+        subprocess.run([*map(str, pip), "install", "-qr", _REQUIREMENTS], check=True)
+        installed.write_text(_REQUIREMENTS.read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        yield Race(Path(folder), rounds)
+
+
+def _trial(library: str, job: dict[str, Any]) -> dict[str, Any]:
+    python = sys.executable if library == OURS else _ENVIRONMENT / "bin/python"
+    command = [str(python), "-P", str(_HERE / "trial.py"), library, json.dumps(job)]
+    env = {**os.environ, "RAYON_NUM_THREADS": str(job["cores"]), "TIKTOKEN_CACHE_DIR": ""}
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE)
+    if done.returncode:
+        raise RaceError(f"{library} failed to {job['task']}, with status {done.returncode}.")
+    return dict(json.loads(done.stdout.splitlines()[-1]))

@@ -1,0 +1,143 @@
+"""One measurement of one library, in a process of its own. It prints its result as JSON.
+
+It runs in the peers' environment too, so it imports nothing of ours but as a contender.
+"""
+
+import gc
+import hashlib
+import json
+import os
+import pickle
+import re
+import sys
+import time
+from array import array
+from collections import deque
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+BATCH = 256
+VOCAB_SIZE = 32_768
+
+
+class Calls(NamedTuple):
+    batch: Callable[[list[str]], Any]
+    """The library's cheapest way to encode many texts."""
+    flat: Callable[[Any], Iterable[int]]
+    """The ids in what that gave."""
+    decode: Callable[[list[int]], str]
+
+
+def load(name: str, library: Any, job: dict[str, Any]) -> Calls:
+    ranks, pipeline = job["ranks"], job["pipeline"]
+    if name == "tokenwell":
+        ours = library.load(ranks, engine="native")
+        call = getattr(ours, job.get("call", "encode_batch"))
+        return Calls(call, lambda done: done.ids, ours.decode)
+    if name == "tiktoken":
+        table = import_module("tiktoken.load").load_tiktoken_bpe(ranks)
+        tok = library.Encoding("", pat_str=job["pattern"], mergeable_ranks=table, special_tokens={})
+        return Calls(
+            lambda texts: [*map(tok.encode_ordinary, texts)], chain.from_iterable, tok.decode
+        )
+    if name == "fastokens":
+        tok = library.Tokenizer.from_file(pipeline)
+        return Calls(tok.encode_batch_flat, lambda done: array("I", bytes(done[0])), tok.decode)
+    if name == "gigatoken":
+        tok = library.Tokenizer.from_tiktoken(ranks)
+        return Calls(
+            tok.encode_batch,
+            lambda done: chain(*done.to_list()),
+            lambda ids: tok.decode(ids).decode(),
+        )
+    tok = library.Tokenizer.from_file(pipeline).compile()
+    return Calls(tok.encode_batch, lambda done: chain(*(each.ids for each in done)), tok.decode)
+
+
+def ready(name: str, library: Any, job: dict[str, Any]) -> Calls:
+    """Some libraries finish loading in their first call. This one teaches a cache nothing."""
+    calls = load(name, library, job)
+    calls.batch([" a" * 1000] * BATCH)
+    calls.decode([0])
+    return calls
+
+
+def encode(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> dict[str, Any]:
+    """The first pass is cold, and the second warm."""
+    calls = ready(name, library, job)
+    batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
+    found: dict[str, Any] = {"cold": seconds(calls.batch, batches)}
+    found["warm"] = seconds(calls.batch, batches)
+    if job.get("check"):
+        found["ids"] = digest(calls, map(calls.batch, batches))
+    return found
+
+
+def decode(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> dict[str, Any]:
+    calls = ready(name, library, job)
+    sequences = [list(map(int, calls.flat(calls.batch([text])))) for text in texts]
+    if job.get("check") and calls.decode(sequences[0]) != texts[0]:
+        sys.exit(f"{name} does not decode to the text that it encoded")
+    return {"seconds": seconds(calls.decode, sequences)}
+
+
+def start(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> dict[str, Any]:
+    return {"seconds": seconds(lambda text: load(name, library, job).batch([text]), texts[:1])}
+
+
+def piece(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> dict[str, Any]:
+    calls = ready(name, library, job)
+    done: list[object] = []
+    found = with_memory(lambda: seconds(done.append, map(calls.batch, [texts])))
+    return {**found, "ids": digest(calls, done)}
+
+
+def train(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> dict[str, Any]:
+    def run(_: None) -> None:
+        if name == "tokenwell":
+            library.train(texts, VOCAB_SIZE, engine="native")
+        elif name == "rustbpe":
+            library.Tokenizer().train_from_iterator(iter(texts), VOCAB_SIZE, pattern=job["pattern"])
+        else:
+            counter = library.PreTokenizer([], pat_str=job["pattern"]).word_counter()
+            counter.add_source(texts)
+            trainer = library.BpeTrainer([])
+            trainer.add_word_counter(counter)
+            trainer.train(VOCAB_SIZE)
+
+    return with_memory(lambda: seconds(run, [None]))
+
+
+def digest(calls: Calls, results: Iterable[object]) -> str:
+    return hashlib.sha256(array("I", chain.from_iterable(map(calls.flat, results)))).hexdigest()
+
+
+def seconds(call: Callable[[Any], object], items: Iterable[object]) -> float:
+    gc.collect()
+    began = time.perf_counter()
+    deque(map(call, items), maxlen=0)
+    return time.perf_counter() - began
+
+
+def with_memory(timed: Callable[[], float]) -> dict[str, Any]:
+    """`megabytes` is how far the process's peak rose."""
+
+    def peak() -> float:
+        return (
+            int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-6
+        )
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    return {"seconds": timed(), "megabytes": peak() - before}
+
+
+if __name__ == "__main__":
+    name, job = sys.argv[1], json.loads(sys.argv[2])
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-job["cores"] :])
+    texts = pickle.loads(Path(job["texts"]).read_bytes())
+    work = {task.__name__: task for task in (encode, decode, start, piece, train)}[job["task"]]
+    print(json.dumps(work(name, import_module(name), texts, job)))
