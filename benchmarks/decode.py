@@ -2,7 +2,7 @@
 
 from benchmarks.encode import PEERS
 from benchmarks.measuring import beside, megabytes, row, table
-from benchmarks.race import FAST_PEERS, OURS, Race
+from benchmarks.race import OURS, Race
 from benchmarks.targets import Target
 
 
@@ -12,7 +12,7 @@ def run(race: Race, model: str, corpora: dict[str, list[str]]) -> list[Target]:
     for kind, texts in corpora.items():
         found = race.run("decode", model, texts, {name: {} for name in (*PEERS, OURS)})
         speeds = {name: megabytes(texts) / best["seconds"] for name, best in found.items()}
-        fastest = max(speeds[peer] for peer in FAST_PEERS)
+        fastest = max(speeds[peer] for peer in PEERS)
         leads.append(speeds[OURS] / fastest)
         row(kind, *(f"{speeds[peer]:.0f}" for peer in PEERS), beside(speeds[OURS], fastest))
     return [Target("decode, over the fastest peer: worst case", min(leads), 2)]

@@ -17,7 +17,7 @@ def run(model: str, corpora: dict[str, list[str]]) -> list[Target]:
     table(f"Milliseconds for one text of 1 MB and of 10 MB, {model}", "text", *columns)
     texts = {kind: "".join(documents) for kind, documents in corpora.items()}
     texts |= {name: long_runs.piece(name) for name in long_runs.RUNS}
-    growths = []
+    growths: dict[str, list[float]] = {call: [] for call in CALLS}
     for kind, text in texts.items():
         text, cells = text.encode()[: PARTS * 1_000_000].decode(errors="ignore"), []
         parts = [text[len(text) * n // PARTS : len(text) * (n + 1) // PARTS] for n in range(PARTS)]
@@ -26,10 +26,13 @@ def run(model: str, corpora: dict[str, list[str]]) -> list[Target]:
                 (_cold(model, call, parts), _cold(model, call, [text])) for _ in range(ROUNDS)
             ]
             tenths, whole = map(min, zip(*rounds, strict=True))
-            growths.append(PARTS * whole / tenths)
-            cells.append(f"{tenths / PARTS * 1e3:.1f}, {whole * 1e3:.0f} ({times(growths[-1])})")
+            growths[call].append(growth := PARTS * whole / tenths)
+            cells.append(f"{tenths / PARTS * 1e3:.1f}, {whole * 1e3:.0f} ({times(growth)})")
         row(kind, *cells)
-    return [Target("time for ten times the input: worst case", max(growths), most=12)]
+    return [
+        Target(f"time for ten times the input, `{call}`: worst case", max(found), most=12)
+        for call, found in growths.items()
+    ]
 
 
 def _cold(model: str, call: str, texts: list[str]) -> float:

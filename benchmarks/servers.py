@@ -33,7 +33,7 @@ def fresh_server(model: str) -> Iterator[Running]:
 
 
 def empty_server() -> AbstractContextManager[Running]:
-    """Its Count does nothing, so it costs what grpcio costs."""
+    """Its Count does nothing, on the standard thread pool."""
     return _started(__name__)
 
 

@@ -79,7 +79,7 @@ def encode(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> di
 def decode(name: str, library: Any, texts: list[str], job: dict[str, Any]) -> dict[str, Any]:
     calls = ready(name, library, job)
     sequences = [list(map(int, calls.flat(calls.batch([text])))) for text in texts]
-    if job.get("check") and calls.decode(sequences[0]) != texts[0]:
+    if job.get("check") and list(map(calls.decode, sequences)) != texts:
         sys.exit(f"{name} does not decode to the text that it encoded")
     return {"seconds": seconds(calls.decode, sequences)}
 

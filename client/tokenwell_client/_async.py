@@ -11,6 +11,7 @@ from collections.abc import (
 )
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from copy import copy
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_CLOSED = "the client was closed during the call."
 
 
 def _unary(
@@ -140,25 +143,19 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> int:
         """The number of ids in a text. Past `limit` it stops early and gives `limit + 1`."""
-        special = special if isinstance(special, str) else tuple(special)
+        request = _plans.count_request(model, special, limit, add_special_tokens, fingerprint)
+        data, deadline = utf8(text, 0), deadline_in(timeout)
 
         async def count_batch(texts: list[bytes]) -> list[int]:
-            plan = _plans.count_batch(
-                texts,
-                model,
-                special=special,
-                limit=limit,
-                add_special_tokens=add_special_tokens,
-                fingerprint=fingerprint,
-                timeout=None if deadline is None else deadline - time.monotonic(),
-            )
-            return await self._run(plan)
+            left = None if deadline is None else deadline - time.monotonic()
+            try:
+                return await self._run(_plans.counts(copy(request), texts, left))
+            except grpc.aio.UsageError:
+                raise TokenwellError(_CLOSED) from None
 
-        data, deadline = utf8(text, 0), deadline_in(timeout)
         if len(data) > _merging.MAX_TEXT_BYTES:
             return (await count_batch([data]))[0]
-        options = model, special, limit, add_special_tokens, fingerprint, timeout
-        return await self._merger.count(data, options, count_batch)
+        return await self._merger.count(data, (request.SerializeToString(), timeout), count_batch)
 
     @cached_property
     def stub(self) -> "TokenizerServiceAsyncStub":
@@ -193,7 +190,7 @@ class AsyncClient:
                 except asyncio.CancelledError:
                     if (task := asyncio.current_task()) and task.cancelling():
                         raise
-                    raise TokenwellError("the client was closed during the call.") from None
+                    raise TokenwellError(_CLOSED) from None
                 else:
                     call = plan.send(response)
         except StopIteration as end:

@@ -22,9 +22,6 @@ _GROUP_TEXTS = 1000
 
 _SECONDS_OPEN_WHEN_BUSY = 0.005
 
-# One text may be the cause of these. Any other status would be that of each text alone, too.
-_OF_A_TEXT = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.INTERNAL)
-
 CountBatch: TypeAlias = Callable[[list[bytes]], Awaitable[list[int]]]
 
 
@@ -67,8 +64,8 @@ class Merger:
 
     async def _send(self, options: Hashable, group: _Group) -> None:
         try:
-            if self._is_busy():
-                await asyncio.sleep(_SECONDS_OPEN_WHEN_BUSY)
+            # It always yields, since a loop with eager tasks runs this before any caller joins.
+            await asyncio.sleep(_SECONDS_OPEN_WHEN_BUSY if self._is_busy() else 0)
             self._close(options, group)
             await _answer(group.callers, group.count_batch)
         except asyncio.CancelledError:
@@ -102,6 +99,7 @@ async def _answer(callers: list[_Caller], count_batch: CountBatch) -> None:
 
 
 def _may_be_of_a_text(error: Exception) -> bool:
+    """Any other error would be that of each text alone, too."""
     return isinstance(error, TokenwellError) and (
-        error.index is not None or error.code in _OF_A_TEXT
+        error.index is not None or error.code is grpc.StatusCode.INTERNAL
     )

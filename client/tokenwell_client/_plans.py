@@ -147,14 +147,24 @@ def count_batch(
     timeout: float | None = None,
 ) -> Plan[list[int]]:
     """`count` for each text. The batch can be of any size."""
-    request = pb.CountRequest(
+    request = count_request(model, special, limit, add_special_tokens, fingerprint)
+    return counts(request, arguments.utf8_batch(texts), timeout)
+
+
+def count_request(
+    model: str, special: Special, limit: int | None, add_special_tokens: bool, fingerprint: str
+) -> pb.CountRequest:
+    return pb.CountRequest(
         model=model,
         fingerprint=fingerprint,
         special=arguments.special_policy(special),
         limit=arguments.count_limit(limit),
         add_special_tokens=add_special_tokens,
     )
-    return in_parts("Count", request, arguments.utf8_batch(texts), lambda r: r.counts, timeout)
+
+
+def counts(request: pb.CountRequest, texts: list[bytes], timeout: float | None) -> Plan[list[int]]:
+    return in_parts("Count", request, texts, lambda r: r.counts, timeout)
 
 
 def decode(

@@ -7,7 +7,13 @@ import signal
 import pytest
 
 from running import eventually, serving
-from tokenwell_client import AsyncClient, DeadlineError, InvalidInputError, UnknownModelError
+from tokenwell_client import (
+    AsyncClient,
+    DeadlineError,
+    InvalidInputError,
+    TokenwellError,
+    UnknownModelError,
+)
 
 TEXTS = [f"{'word ' * (number % 9)}{number}" for number in range(3000)]
 
@@ -95,3 +101,26 @@ def test_no_call_waits_for_another_and_each_keeps_its_timeout(server):
     [worker] = server.workers()
     assert asyncio.run(main()) == 2
     eventually(lambda: server.metric("tokenwell_calls_in_flight") == 0)
+
+
+def test_a_bad_option_fails_its_own_calls_in_one_request(server):
+    def calls(client):
+        yield from (client.count("a", limit=5), client.count("b", limit=5.0))
+        yield from (client.count(text, special=["<nope>"]) for text in TEXTS[:50])
+
+    (good, bad, *others), requests = gathered(server, calls)
+    assert (good, type(bad), requests) == (1, TypeError, 2)
+    assert {type(error) for error in others} == {InvalidInputError}
+
+
+def test_closing_fails_a_call_that_has_not_left_yet(server):
+    async def main():
+        client = AsyncClient(server.address)
+        await client.count("a")
+        pending = asyncio.create_task(client.count("a"))
+        await asyncio.sleep(0)
+        await client.close()
+        await pending
+
+    with pytest.raises(TokenwellError, match="closed"):
+        asyncio.run(main())

@@ -1,4 +1,5 @@
 import pickle
+import sys
 from array import array
 
 import pytest
@@ -69,3 +70,10 @@ def test_varints_are_protobufs(engine):
         assert (b"\n%c%b" % (len(packed), packed) if own else packed) == (
             TokenIds(ids=own).SerializeToString()
         )
+
+
+def test_a_long_string_does_not_keep_its_utf8(load):
+    text = "привет мир " * 10_000
+    size = sys.getsizeof(text)
+    assert load("gpt2").count(text) == load("gpt2").count(text.encode())
+    assert sys.getsizeof(text) == size

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -103,3 +105,23 @@ def test_nothing_is_lost_while_there_is_room(with_cache):
     assert evictions < 30  # A set can overflow by chance.
     assert misses + hits == 2 * len(words)
     assert hits > len(words) - 300
+
+
+FORKS = """
+import itertools, os, signal, threading, tokenwell
+tokenizer = tokenwell.load("bytes", engine="native")
+def keep_writing():
+    for round in itertools.count():
+        tokenizer.count_batch([b"%d %d" % (round, n) + b"x" * 200 for n in range(2000)])
+threading.Thread(target=keep_writing, daemon=True).start()
+for _ in range(60):
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(tokenizer.count("a new piece") != 11 or not tokenizer.cache_stats().misses)
+    assert os.waitpid(child, 0)[1] == 0
+os._exit(0)
+"""
+
+
+def test_a_fork_while_another_thread_writes_does_not_hang(kernel):
+    assert subprocess.run([sys.executable, "-Wignore", "-c", FORKS]).returncode == 0

@@ -13,9 +13,11 @@ class Encoder:
         tokens: Sequence[bytes],
         byte_ids: Sequence[int | None],
         merges: bytes,
-        flags: tuple[bool, bool],
+        whole_pieces: bool,
+        is_derived: bool,
         cache_bytes: int,
-        callbacks: tuple[Callable[[], bool], Callable[[str | bytes], bytes]],
+        checkpoint: Callable[[], bool],
+        to_utf8: Callable[[str | bytes], bytes],
     ) -> None: ...
     def encode(self, texts: Sequence[str | bytes]) -> tuple[memoryview, list[int]]: ...
     def count(self, texts: Sequence[str | bytes], ceiling: int) -> list[int]: ...

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Self
@@ -39,8 +39,11 @@ class Model(AnyModel):
     leading_space: bool = False
     """Whether a text that does not start with a space is given one."""
 
-    is_derived: bool = False
+    from_ranks: InitVar[bool] = False
     """Whether the merges were worked out from distinct tokens, which spares checks at loading."""
+
+    is_derived: bool = field(default=False, init=False)
+    """Remembers `from_ranks`. A copy with other tokens or merges does not inherit it."""
 
     @classmethod
     def from_pairs(cls, pairs: Sequence[Pair], split: str, specials: Sequence[str] = ()) -> Self:
@@ -53,7 +56,8 @@ class Model(AnyModel):
         ids = {special: id for id, special in enumerate(specials, len(tokens))}
         return cls(tokens, merges, split, special_tokens=ids)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, from_ranks: bool = False) -> None:  # noqa: RUF033
+        object.__setattr__(self, "is_derived", from_ranks)
         try:
             custom.resolve(self.split)
         except InvalidInputError as error:
@@ -134,7 +138,6 @@ class Model(AnyModel):
         return replace(
             self,
             tokens=self.tokens[:end],
-            is_derived=False,
             merges=array("I", (id for rule in self.rules() if max(rule) < end for id in rule)),
             special_tokens={text: moved.get(id, id) for text, id in self.special_tokens.items()},
             added=tuple(token._replace(id=moved.get(token.id, token.id)) for token in self.added),

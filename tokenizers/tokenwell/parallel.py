@@ -1,5 +1,6 @@
 """Spreads a batch, or one large text, over threads. That pays where the GIL is released."""
 
+import operator
 import os
 from bisect import bisect_left
 from collections import deque
@@ -61,7 +62,7 @@ def count(
 
 def _shares(texts: list[Text], threads: int, cut: Cut | None) -> Iterator[_Share]:
     """They shrink towards the end, so that they are few and yet the threads finish together."""
-    if isinstance(threads, str) or threads < 1:
+    if isinstance(threads, str) or operator.index(threads) < 1:
         raise InvalidInputError(f"threads is {quote(threads)}; use 1 or more.")
     starts, first = [0, *accumulate(map(len, texts))], 0
     while first < len(texts):
@@ -98,8 +99,12 @@ def _each(
             result.set_exception(error)
         return True
 
+    def take_all() -> None:
+        while take_one():
+            pass
+
     for _ in range(min(threads, len(shares)) - 1):
-        _pool(os.getpid()).submit(deque, iter(take_one, False), 0)
+        _pool(os.getpid()).submit(take_all)
     results.reverse()
     try:
         while results:

@@ -26,7 +26,7 @@ class InPlace(ThreadPoolExecutor):
 class Threads(ThreadPoolExecutor):
     """The standard pool, less its futures and semaphore, which cost more than a small Count does.
 
-    Only one thread may submit work.
+    Only one thread may submit work. `shutdown` does nothing: the threads end with the process.
     """
 
     def __init__(self, count: int, name: str) -> None:

@@ -49,9 +49,11 @@ def encoder(model: Model, split: str, cache_bytes: int) -> Encoder:
         model.tokens,
         model.byte_ids,
         model.merges.tobytes(),
-        (model.whole_pieces, model.is_derived),
+        model.whole_pieces,
+        model.is_derived,
         cache_bytes,
-        (checkpoint, to_utf8),
+        checkpoint,
+        to_utf8,
     )
 
 

@@ -25,7 +25,8 @@ def _read_tidy(data: bytes) -> list[bytes] | None:
     """A sound file with its ranks in order, as tiktoken writes it, needs no loop in Python."""
     count = data.count(b"\n")
     pads_only_ends = data.count(b"=") == data.count(b"= ") + data.count(b"== ")
-    if count > MAX_IDS or not pads_only_ends or data.translate(None, _BASE64) != b" \n" * count:
+    is_in_pairs = data.endswith(b"\n") and data.translate(None, _BASE64) == b" \n" * count
+    if count > MAX_IDS or not (pads_only_ends and is_in_pairs):
         return None
     words = data.split()
     if b" ".join([*words[1::2], b""]) != b"%d " * count % tuple(range(count)):
@@ -63,7 +64,7 @@ def to_model(
     with contents_of(path):
         merges, whole_pieces = _derive(tokens, engine)
         specials = dict(special_tokens)
-        return Model(tokens, merges, split, whole_pieces, is_derived=True, special_tokens=specials)
+        return Model(tokens, merges, split, whole_pieces, from_ranks=True, special_tokens=specials)
 
 
 def to_files(any_model: AnyModel) -> Files:

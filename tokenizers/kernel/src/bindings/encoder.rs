@@ -46,17 +46,19 @@ impl Encoder {
 #[pymethods]
 impl Encoder {
     #[new]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         splitter: &Splitter,
         tokens: Vec<Bytes>,
         byte_ids: [Option<Id>; 256],
         merges: &[u8],
-        flags: (bool, bool),
+        whole_pieces: bool,
+        is_derived: bool,
         cache_bytes: usize,
-        callbacks: (Bound<PyAny>, Py<PyAny>),
+        checkpoint: Bound<PyAny>,
+        to_utf8: Py<PyAny>,
     ) -> PyResult<Self> {
-        let (checkpoint, to_utf8) = callbacks;
-        let whole = match flags {
+        let whole = match (whole_pieces, is_derived) {
             (true, _) => Whole::Always,
             (false, true) => Whole::Merges,
             (false, false) => Whole::Unknown,

@@ -4,6 +4,9 @@ use pyo3::exceptions::PyUnicodeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
+/// Python keeps the UTF-8 that it makes with its string. For a longer one, that is too much.
+const MAX_KEPT: usize = 1 << 16;
+
 /// A string's UTF-8 is borrowed, and known to be valid.
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
@@ -34,15 +37,22 @@ impl<'a> Text<'a> {
     }
 }
 
-/// Whatever is neither bytes nor a sound string is replaced by what `to_utf8` makes of it.
+/// What cannot be borrowed is replaced by what `to_utf8` makes of it.
 pub fn borrow_all<'a>(
     objects: &'a mut [Bound<PyAny>],
     to_utf8: &Py<PyAny>,
 ) -> PyResult<Vec<Text<'a>>> {
-    for object in objects.iter_mut().filter(|object| Text::of(object).is_none()) {
+    for object in objects.iter_mut().filter(|object| needs_a_copy(object)) {
         *object = to_utf8.bind(object.py()).call1((&*object,))?;
     }
     Ok(objects.iter().filter_map(Text::of).collect())
+}
+
+fn needs_a_copy(object: &Bound<PyAny>) -> bool {
+    let is_long =
+        object.is_instance_of::<PyString>() && object.len().is_ok_and(|len| len > MAX_KEPT);
+    let is_ascii = || object.call_method0("isascii").and_then(|answer| answer.is_truthy());
+    is_long && !is_ascii().unwrap_or(false) || Text::of(object).is_none()
 }
 
 pub fn total_len(texts: &[Text]) -> usize {

@@ -11,7 +11,8 @@ mod words;
 
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 
 use foldhash::fast::RandomState;
 
@@ -26,13 +27,18 @@ const MAX_PIECE: usize = 1024;
 /// More room than this would never be used.
 const MAX_BYTES: usize = 1 << 31;
 
+/// About as long as another thread takes to write a batch.
+const ATTEMPTS_TO_WRITE: usize = 200;
+
 pub struct Cache {
     index: Index,
     log: Log,
     /// Random, so that no caller can aim many pieces at one set.
     seed: u64,
     /// Whoever holds it may write.
-    usage: Mutex<Usage>,
+    pen: Mutex<()>,
+    evictions: AtomicU64,
+    bytes: AtomicUsize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -58,7 +64,9 @@ impl Cache {
             index: Index::new(max_bytes / 8)?,
             log: Log::new(max_bytes / 8 * 7)?,
             seed: RandomState::default().hash_one(0),
-            usage: Mutex::default(),
+            pen: Mutex::default(),
+            evictions: AtomicU64::new(0),
+            bytes: AtomicUsize::new(0),
         })
     }
 
@@ -85,15 +93,18 @@ impl Cache {
         Reader(self.log.view())
     }
 
-    pub fn writer(&self) -> Writer<'_> {
-        Writer { cache: self, usage: self.usage.lock().unwrap_or_else(PoisonError::into_inner) }
+    /// None if another thread takes long. It may be asleep, or have been left behind by a fork.
+    pub fn writer(&self) -> Option<Writer<'_>> {
+        let attempt = |_| self.pen.try_lock().inspect_err(|_| std::hint::spin_loop()).ok();
+        let pen = (0..ATTEMPTS_TO_WRITE).find_map(attempt)?;
+        Some(Writer { cache: self, usage: self.usage(), _pen: pen })
     }
 
     pub fn usage(&self) -> Usage {
-        *self.writer().usage
+        Usage { evictions: self.evictions.load(Relaxed), bytes: self.bytes.load(Relaxed) }
     }
 
-    /// The system supplies memory only as it is written to.
+    /// The log takes memory as it grows. The index is written all over, so it soon has all of its own.
     pub fn memory(&self) -> usize {
         match self.log.memory() {
             0 => 0,
@@ -114,7 +125,15 @@ impl Reader<'_> {
 
 pub struct Writer<'a> {
     cache: &'a Cache,
-    usage: MutexGuard<'a, Usage>,
+    usage: Usage,
+    _pen: MutexGuard<'a, ()>,
+}
+
+impl Drop for Writer<'_> {
+    fn drop(&mut self) {
+        self.cache.evictions.store(self.usage.evictions, Relaxed);
+        self.cache.bytes.store(self.usage.bytes, Relaxed);
+    }
 }
 
 impl Writer<'_> {

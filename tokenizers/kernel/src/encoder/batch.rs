@@ -108,8 +108,11 @@ impl Batch {
 
     #[inline(always)]
     pub fn remember(&self, cache: &Cache, text: &[u8]) {
-        if !(self.leaving.is_empty() && self.missing.is_empty()) {
-            let (mut writer, Merged { ids, spans }) = (cache.writer(), &self.others);
+        if self.leaving.is_empty() && self.missing.is_empty() {
+            return;
+        }
+        if let Some(mut writer) = cache.writer() {
+            let Merged { ids, spans } = &self.others;
             for &index in self.leaving.iter().chain(&self.missing) {
                 writer.put(text, &self.searches[index], &ids[spans[index].clone()]);
             }

@@ -11,7 +11,8 @@ use super::patterns::contraction;
 use super::scanner::Scanner;
 use crate::simd::Block;
 
-/// The piece starts in `block` that are certain, but for its first byte, which is `start` and one.
+/// Where further pieces are sure to start in `block`, which is the text from a piece's `start`.
+/// `padding` marks any of it that lies past the end.
 #[inline(always)]
 pub fn starts(pattern: Pattern, text: &Scanner, start: usize, block: Block, padding: u64) -> u64 {
     let m = Masks::new(text, start, block);

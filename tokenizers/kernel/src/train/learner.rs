@@ -11,7 +11,8 @@ use foldhash::HashMap;
 
 use super::row::{Pair, Row};
 
-const TOKENS_FOR_EACH_OF_THE_FLOOR: u64 = 4_000_000;
+/// The first floor is one for each so many tokens of the corpus.
+const FLOOR_SCALE: u64 = 4_000_000;
 const FLOOR_STEP: u64 = 8;
 const LOOK_AHEAD: usize = 16;
 
@@ -34,7 +35,7 @@ pub struct Learner {
 
 impl Learner {
     pub fn new(row: Row, max_length: usize) -> Self {
-        let floor = FLOOR_STEP * (row.token_count / TOKENS_FOR_EACH_OF_THE_FLOOR).max(1);
+        let floor = FLOOR_STEP * (row.token_count / FLOOR_SCALE).max(1);
         Self { row, max_length, floor, queue: BinaryHeap::new() }
     }
 
