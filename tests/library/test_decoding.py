@@ -37,6 +37,8 @@ def test_the_size_of_the_result_can_be_bounded(load):
     assert load("bytes").decode_bytes([97] * 5, max_bytes=5) == b"aaaaa"
     with pytest.raises(LimitError):
         load("bytes").decode_bytes([97] * 6, max_bytes=5)
+    with pytest.raises(InvalidInputError, match="id 256 is not"):
+        load("bytes").decode_bytes([97] * 600 + [256], max_bytes=5)
 
 
 @given(data=st.binary() | st.text().map(str.encode))

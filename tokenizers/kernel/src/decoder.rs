@@ -44,6 +44,10 @@ impl Decoder {
         prefetch(self.slots.as_ptr().wrapping_add(id as usize));
     }
 
+    pub fn has(&self, id: Id) -> bool {
+        self.slots.get(id as usize).is_some_and(|slot| slot[SLOT - 1] != 0)
+    }
+
     /// Appends the bytes of `ids`, unless `out` would then pass `max_len`.
     pub fn decode(&self, ids: &[Id], out: &mut Vec<u8>, max_len: usize) -> Result<(), Failure> {
         for ids in ids.chunks(BLOCK) {

@@ -88,11 +88,21 @@ impl Decoder {
             }
             match self.0.decode(&block[..count], &mut out, max_bytes) {
                 Err(Failure::Unknown(id)) => return Err(PyKeyError::new_err(id)),
-                Err(Failure::TooLong) => return Ok(None),
+                Err(Failure::TooLong) => return self.check_all(&ids).map(|()| None),
                 Ok(()) => {}
             }
         }
         Ok(Some(PyBytes::new(ids.py(), &out)))
+    }
+}
+
+impl Decoder {
+    /// A bad id is an error even where it comes after the limit.
+    fn check_all(&self, ids: &Bound<PyList>) -> PyResult<()> {
+        (0..ids.len()).try_for_each(|place| match ids::read(ids, place)? {
+            id if self.0.has(id) => Ok(()),
+            id => Err(PyKeyError::new_err(id)),
+        })
     }
 }
 
