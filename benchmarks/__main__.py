@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--only", choices=benchmarks, action="append")
     parser.add_argument("--model", action="append", help="by default, one for each split")
     parser.add_argument("--text", type=Path, action="append", help="your own corpus, in UTF-8")
-    parser.add_argument("--rounds", type=int, default=5, help="of each race against the peers")
+    parser.add_argument("--rounds", type=int, default=7, help="of each race against the peers")
     parser.add_argument("--chart", type=Path, help="where to draw the speeds, as .svg or .png")
     options = parser.parse_args()
     if options.rounds < 1:
