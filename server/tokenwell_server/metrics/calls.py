@@ -37,6 +37,10 @@ class CallMetrics:
         with self._lock:
             self._in_flight[method] += calls
 
+    def none_in_flight(self) -> bool:
+        with self._lock:
+            return not any(self._in_flight.copy().values())
+
     def tally(self, method: str, model: str, text_bytes: int, tokens: int) -> None:
         with self._lock:
             totals = self._totals[method, model]

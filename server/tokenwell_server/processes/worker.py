@@ -25,12 +25,13 @@ from tokenwell_server.rpc import health, wire
 from tokenwell_server.rpc.door import Door
 from tokenwell_server.rpc.routes import routes
 from tokenwell_server.rpc.servicer import Servicer
-from tokenwell_server.settings import Settings
+from tokenwell_server.settings import MB, Settings
 
 # A small call needs the GIL five times over. By default it would wait 5 ms for each.
 _SWITCH_SECONDS = 0.0002
 _MAX_UNSEEN_CALLS = 3000
 _NEVER = 2**31 - 1
+_GROWTH_WORTH_RETURNING = 32 * MB
 
 
 class Worker:
@@ -47,6 +48,7 @@ class Worker:
         self._metrics = Metrics(self._models, self._large)
         self._health = health.Health(_uploads(settings, health.THREADS // 4))
         self._load_default_model()
+        self._memory_when_idle = machine.resident_bytes()
 
         servicer, lanes = Servicer(self._models, settings), Lanes(limits, files)
         paths = routes(servicer, lanes, _uploads(settings, uploads.MAX_STALLED), limits)
@@ -64,10 +66,18 @@ class Worker:
         if self._certificates and credentials.tls:
             self._certificates.latest = credentials.tls
         self._models.tidy()
-        if self._large.has_just_emptied():
-            machine.return_freed_memory()
+        self._return_memory()
         names = frozenset(entry.name for entry in self._models.loaded())
         return Report(self._metrics.collect(), names)
+
+    def _return_memory(self) -> None:
+        """After a spell of large calls, and after a flood of calls too quick to count as large."""
+        is_idle = self._metrics.calls.none_in_flight()
+        has_grown = machine.resident_bytes() > self._memory_when_idle + _GROWTH_WORTH_RETURNING
+        if self._large.has_just_emptied() or (is_idle and has_grown):
+            machine.return_freed_memory()
+            if is_idle:
+                self._memory_when_idle = machine.resident_bytes()
 
     def _load_default_model(self) -> None:
         """A download could hold up a worker's return for long, so that waits for a call."""
