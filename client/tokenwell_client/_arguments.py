@@ -65,6 +65,27 @@ def token_ids(ids: Iterable[int], index: int) -> pb.TokenIds:
         ).at("sequences", index) from None
 
 
+def encode_request(
+    model: str, special: Special, add_special_tokens: bool, fingerprint: str
+) -> pb.EncodeRequest:
+    policy = special_policy(special)
+    return pb.EncodeRequest(
+        model=model, fingerprint=fingerprint, special=policy, add_special_tokens=add_special_tokens
+    )
+
+
+def count_request(
+    model: str, special: Special, limit: int | None, add_special_tokens: bool, fingerprint: str
+) -> pb.CountRequest:
+    return pb.CountRequest(
+        model=model,
+        fingerprint=fingerprint,
+        special=special_policy(special),
+        limit=count_limit(limit),
+        add_special_tokens=add_special_tokens,
+    )
+
+
 def special_policy(special: Special) -> pb.SpecialPolicy:
     if not isinstance(special, str):
         return pb.SpecialPolicy(allow=pb.SpecialTokenList(tokens=special))

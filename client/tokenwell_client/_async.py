@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 import grpc
 
 from tokenwell_client import _chats, _cutting, _merging, _plans, _streams, _training
-from tokenwell_client._arguments import Special, Text, utf8
+from tokenwell_client._arguments import Special, Text, count_request, utf8
 from tokenwell_client._batches import Call, Plan, deadline_in
 from tokenwell_client._channel import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, channel_options
 from tokenwell_client._connections import DEFAULT_CONNECTIONS, Connections
@@ -143,7 +143,7 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> int:
         """The number of ids in a text. Past `limit` it stops early and gives `limit + 1`."""
-        request = _plans.count_request(model, special, limit, add_special_tokens, fingerprint)
+        request = count_request(model, special, limit, add_special_tokens, fingerprint)
         data, deadline = utf8(text, 0), deadline_in(timeout)
 
         async def count_batch(texts: list[bytes]) -> list[int]:

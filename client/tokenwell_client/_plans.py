@@ -46,7 +46,7 @@ def encode_batch(
     timeout: float | None = None,
 ) -> Plan[list[list[int]]]:
     """The ids of each text. The batch can be of any size."""
-    request = _encode_request(model, special, add_special_tokens, fingerprint)
+    request = arguments.encode_request(model, special, add_special_tokens, fingerprint)
     items = arguments.utf8_batch(texts)
     return in_parts("Encode", request, items, lambda r: (e.ids[:] for e in r.encodings), timeout)
 
@@ -72,18 +72,9 @@ def encode_arrays(
         ids = numpy.frombuffer(response.flat.data, "<u4").astype(numpy.uint32)
         return (ids[a:b] for a, b in pairwise(accumulate(response.flat.counts, initial=0)))
 
-    request = _encode_request(model, special, add_special_tokens, fingerprint)
+    request = arguments.encode_request(model, special, add_special_tokens, fingerprint)
     request.flat = True
     return in_parts("Encode", request, arguments.utf8_batch(texts), read, timeout)
-
-
-def _encode_request(
-    model: str, special: Special, add_special_tokens: bool, fingerprint: str
-) -> pb.EncodeRequest:
-    policy = arguments.special_policy(special)
-    return pb.EncodeRequest(
-        model=model, fingerprint=fingerprint, special=policy, add_special_tokens=add_special_tokens
-    )
 
 
 def tokenize(
@@ -147,20 +138,8 @@ def count_batch(
     timeout: float | None = None,
 ) -> Plan[list[int]]:
     """`count` for each text. The batch can be of any size."""
-    request = count_request(model, special, limit, add_special_tokens, fingerprint)
+    request = arguments.count_request(model, special, limit, add_special_tokens, fingerprint)
     return counts(request, arguments.utf8_batch(texts), timeout)
-
-
-def count_request(
-    model: str, special: Special, limit: int | None, add_special_tokens: bool, fingerprint: str
-) -> pb.CountRequest:
-    return pb.CountRequest(
-        model=model,
-        fingerprint=fingerprint,
-        special=arguments.special_policy(special),
-        limit=arguments.count_limit(limit),
-        add_special_tokens=add_special_tokens,
-    )
 
 
 def counts(request: pb.CountRequest, texts: list[bytes], timeout: float | None) -> Plan[list[int]]:

@@ -44,13 +44,12 @@ def encode_stream(
     timeout: float | None = None,
 ) -> Stream[list[int]]:
     """The ids of each text, as the texts come. For texts at hand, `encode_batch` is faster."""
-    policy = arguments.special_policy(special)
+    request = arguments.encode_request(model, special, add_special_tokens, fingerprint)
 
     def send(text: Text, index: int) -> list[Message]:
-        request = pb.EncodeRequest(model=model, fingerprint=fingerprint, special=policy)
-        request.add_special_tokens = add_special_tokens
-        request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
-        return [pb.EncodeStreamRequest(request=request)]
+        item = pb.EncodeStreamRequest(request=request)
+        item.request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
+        return [item]
 
     return Stream("EncodeStream", texts, send, lambda r: r.response.encodings[0].ids[:], timeout)
 
@@ -66,13 +65,12 @@ def count_stream(
     timeout: float | None = None,
 ) -> Stream[int]:
     """The count of each text, as the texts come. For texts at hand, `count_batch` is faster."""
-    policy, limit = arguments.special_policy(special), arguments.count_limit(limit)
+    request = arguments.count_request(model, special, limit, add_special_tokens, fingerprint)
 
     def send(text: Text, index: int) -> list[Message]:
-        request = pb.CountRequest(model=model, fingerprint=fingerprint, special=policy, limit=limit)
-        request.add_special_tokens = add_special_tokens
-        request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
-        return [pb.CountStreamRequest(request=request)]
+        item = pb.CountStreamRequest(request=request)
+        item.request.texts.extend(arguments.as_strings([arguments.utf8(text, index)]))
+        return [item]
 
     return Stream("CountStream", texts, send, lambda r: r.response.counts[0], timeout)
 
