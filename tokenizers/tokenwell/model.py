@@ -147,12 +147,13 @@ class Model(AnyModel):
 
     def _check_tokens(self) -> None:
         tokens = self.tokens
-        present = list(filter(None, tokens))
-        if not self.is_derived and len(set(present)) < len(present):
-            raise DamagedModelError("two ids have the same bytes")
+        if not self.is_derived:
+            present = list(filter(None, tokens))
+            if len(set(present)) < len(present):
+                raise DamagedModelError("two ids have the same bytes")
         if len(self.lost_bytes) == 256:
             raise DamagedModelError("no byte has a token")
-        if lost := self.lost_bytes and set(self.lost_bytes).intersection(b"".join(present)):
+        if lost := self.lost_bytes and set(self.lost_bytes).intersection(b"".join(tokens)):
             raise DamagedModelError(f"there is no token for the byte {min(lost):#04x}")
         for special, id in self.special_tokens.items():
             if not special or id < 0 or (id < len(tokens) and tokens[id]):

@@ -12,7 +12,7 @@ from tokenwell.codecs.added import Finder
 from tokenwell.codecs.protocol import Allowed, Decode, Plain, Tokens
 from tokenwell.errors import TokenwellError
 from tokenwell.kinds.base import AddedToken, AnyModel
-from tokenwell.text import Text, batch_to_utf8, to_utf8
+from tokenwell.text import Text, batch_to_utf8
 from tokenwell.tokenization import to_unit
 
 T = TypeVar("T")
@@ -48,10 +48,12 @@ class OwnCodec:
         self._finders = lru_cache(maxsize=16)(partial(_finders, tokens, ordinary, composes))
 
     def encode(self, texts: Sequence[Text], allowed: Allowed) -> EncodedBatch:
-        if self._are_plain(texts, allowed):
+        if not (allowed or self._has_steps):  # Then a string need not become bytes.
             return EncodedBatch(*self._encoder.encode(texts))
+        if self._are_plain(utf8 := batch_to_utf8(texts), allowed):
+            return EncodedBatch(*self._encoder.encode(utf8))
         ids, offsets = array("I"), [0] * (len(texts) + 1)
-        for index, id, plain in self._each(texts, allowed, self._views):
+        for index, id, plain in self._each(utf8, allowed, self._views):
             if id is not None:
                 ids.append(id)
             elif plain:
@@ -60,11 +62,13 @@ class OwnCodec:
         return EncodedBatch(ids.tobytes(), offsets)
 
     def count(self, texts: Sequence[Text], allowed: Allowed, ceiling: int) -> list[int]:
-        if self._are_plain(texts, allowed):
+        if not (allowed or self._has_steps):
             return self._encoder.count(texts, ceiling)
+        if self._are_plain(utf8 := batch_to_utf8(texts), allowed):
+            return self._encoder.count(utf8, ceiling)
         counts = [0] * len(texts)
         for index, id, plain in self._each(
-            texts, allowed, lambda t: self._encoder.count(t, ceiling)
+            utf8, allowed, lambda t: self._encoder.count(t, ceiling)
         ):
             counts[index] += (plain or 0) if id is None else 1
         return [min(count, ceiling) for count in counts]
@@ -112,14 +116,13 @@ class OwnCodec:
             tokens.follow_with(own, start)
         return tokens
 
-    def _are_plain(self, texts: Sequence[Text], allowed: Allowed) -> bool:
+    def _are_plain(self, texts: list[bytes], allowed: Allowed) -> bool:
         """Whether the kind can have these texts as they stand."""
         if not (allowed or self._has_steps):
             return True
-        utf8 = batch_to_utf8(texts)
-        if self._leading_space or (self._composes and not all(map(bytes.isascii, utf8))):
+        if self._leading_space or (self._composes and not all(map(bytes.isascii, texts))):
             return False
-        return not any(any(map(finder.is_in, utf8)) for finder in self._finders(allowed))
+        return not any(any(map(finder.is_in, texts)) for finder in self._finders(allowed))
 
     def _stretches(
         self, text: bytes, allowed: Allowed
@@ -145,14 +148,14 @@ class OwnCodec:
         return (part for *_, parts in self._stretches(text, allowed) for part in parts)
 
     def _each(
-        self, texts: Sequence[Text], allowed: Allowed, work: Callable[[list[bytes]], Sequence[T]]
+        self, texts: list[bytes], allowed: Allowed, work: Callable[[list[bytes]], Sequence[T]]
     ) -> Iterator[tuple[int, int | None, T | None]]:
         """For each part: its text's index, and its id or else what `work` made of it.
 
         Each text has at least one part. `work` gets many at a time.
         """
         waiting: list[tuple[int, _Part]] = []
-        for index, text in enumerate(map(to_utf8, texts)):
+        for index, text in enumerate(texts):
             for part in self._parts(text, allowed) if text else [_Part(None, b"", 0)]:
                 waiting.append((index, part))
                 if len(waiting) == _PARTS_AT_A_TIME:
