@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Self
 
 from tokenwell.errors import DamagedModelError, InvalidInputError, quote
+from tokenwell.formats import alphabet
 from tokenwell.kinds.base import MAX_IDS, AnyModel, Pair, check_merges, fingerprint
 from tokenwell.split import custom, seams
 from tokenwell.split.patterns import PATTERNS
@@ -72,6 +73,10 @@ class Model(AnyModel):
     def rules(self) -> Iterator[tuple[int, int, int]]:
         ids = iter(self.merges)
         return zip(ids, ids, ids, strict=True)
+
+    def name_of(self, id: int) -> str:
+        is_named = id >= len(self.tokens) or not self.tokens[id] or id in self._added_ids
+        return super().name_of(id) if is_named else alphabet.to_text(self.tokens[id])
 
     @property
     def split_name(self) -> str:
@@ -144,6 +149,10 @@ class Model(AnyModel):
             prefix=tuple(moved.get(id, id) for id in self.prefix),
             suffix=tuple(moved.get(id, id) for id in self.suffix),
         )
+
+    @cached_property
+    def _added_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.added)
 
     def _check_tokens(self) -> None:
         tokens = self.tokens

@@ -137,6 +137,11 @@ class Tokenizer:
         return len(self._model.prefix) + len(self._model.suffix)
 
     @property
+    def added_ids(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """What `add_special_tokens` puts before a text, and what after it."""
+        return self._model.prefix, self._model.suffix
+
+    @property
     def merges(self) -> list[Pair]:
         """(left id, right id), earliest first. In byte BPE trained here, merge i makes 256 + i."""
         return [(left, right) for left, right, _ in self._model.rules()]
@@ -357,6 +362,12 @@ class Tokenizer:
         """`max_bytes` guards against a few ids that stand for a great deal of text."""
         return self._decode(self._codec.decoder(), ids, max_bytes)
 
+    def token_names(self, ids: Iterable[int]) -> list[str]:
+        """What tokenizer.json calls each token, such as `Ġworld` or `##ing`."""
+        ids = list(ids)
+        self._require_known(ids)
+        return list(map(self._model.name_of, ids))
+
     def stream_decoder(self, errors: Errors = "replace") -> StreamDecoder:
         return StreamDecoder(partial(self._decode, self._codec.decoder()), errors)
 
@@ -389,15 +400,20 @@ class Tokenizer:
         try:
             data = decode(ids, min(max(max_bytes, 0), sys.maxsize - 1))
         except (KeyError, OverflowError):
-            known = self._model.spellings
-            id = next(id for id in ids if not (0 <= id < len(known) and known[id]))
-            raise InvalidInputError(
-                f"id {quote(int(id))} is not in {self.name or 'this model'}, whose highest id is "
-                f"{self.vocab_size - 1}. Decode with the model that made the ids."
-            ) from None
+            self._require_known(ids)
+            raise
         if data is None:
             raise LimitError(f"the ids decode to over {max_bytes:,} bytes. Decode them in parts.")
         return data
+
+    def _require_known(self, ids: list[int]) -> None:
+        known = self._model.spellings
+        for id in ids:
+            if not (0 <= id < len(known) and known[id]):
+                raise InvalidInputError(
+                    f"id {quote(int(id))} is not in {self.name or 'this model'}, whose highest id "
+                    f"is {self.vocab_size - 1}. Decode with the model that made the ids."
+                ) from None
 
     def _cut(self, allowed: Allowed) -> parallel.Cut | None:
         return partial(seams.cuts, whole=allowed) if self.has_seams else None

@@ -113,6 +113,10 @@ class AnyModel(ABC):
         """Whether a text can be cut as `split/seams.py` does, with no change to its ids."""
         return False
 
+    def name_of(self, id: int) -> str:
+        """What tokenizer.json calls a token."""
+        return self.spellings[id].decode()
+
     def rules(self) -> Iterator[tuple[int, int, int]]:
         """The merges, as (left, right, product)."""
         return iter(())
