@@ -15,6 +15,10 @@ class StillLoadingError(TokenwellError):
     """The model is on its way, and the call is worth trying again."""
 
 
+class StoppingError(TokenwellError):
+    """The worker takes no more calls."""
+
+
 class OverloadedError(LimitError):
     """A sound call that there is no room for now."""
 

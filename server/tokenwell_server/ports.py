@@ -15,6 +15,11 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def reachable(host: str) -> str:
+    """Where this machine finds a server that listens on `host`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+
 def is_loopback(host: str) -> bool:
     """
     >>> [is_loopback(host) for host in ("127.0.0.1", "[::1]", "localhost", "0.0.0.0", "::")]
@@ -31,7 +36,9 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, place = min(found)  # IPv4, where a name has both.
-        return socket.create_server(place, family=family, dualstack_ipv6=host == "::")
+        return socket.create_server(
+            place, family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=host == "::"
+        )
     except socket.gaierror as error:
         raise refusal(host, port, flag, error.strerror) from None
     except OSError as error:

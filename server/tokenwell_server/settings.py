@@ -46,6 +46,8 @@ class Access:
     is_open: bool = False
     """Callers can come from other machines."""
     allows_train: bool = False
+    page_hosts: frozenset[str] = frozenset()
+    """The names, besides localhost, at which the playground may be opened without TLS."""
 
     @property
     def anyone_may_train(self) -> bool:

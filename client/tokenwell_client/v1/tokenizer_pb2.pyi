@@ -1457,6 +1457,7 @@ class TrainConfig(_message.Message):
     MIN_FREQUENCY_FIELD_NUMBER: _builtins.int
     MAX_TOKEN_LENGTH_FIELD_NUMBER: _builtins.int
     INCLUDE_MERGES_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The new model's name: up to 64 letters, digits, dots, dashes and underscores. One that is
     taken fails with ALREADY_EXISTS.
@@ -1477,6 +1478,8 @@ class TrainConfig(_message.Message):
     """If set, no token is longer: in bytes for `bpe`, and in characters for the other kinds."""
     include_merges: _builtins.bool
     """Fills `TrainResult.merges`."""
+    dry_run: _builtins.bool
+    """Gives the result and stores nothing, so `name` may be empty or taken."""
     @_builtins.property
     def special_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """They take the last ids, and are kept out of the merges. In the kinds that read characters,
@@ -1494,10 +1497,11 @@ class TrainConfig(_message.Message):
         min_frequency: _builtins.int = ...,
         max_token_length: _builtins.int = ...,
         include_merges: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_merges", b"include_merges", "kind", b"kind", "max_token_length", b"max_token_length", "min_frequency", b"min_frequency", "name", b"name", "special_tokens", b"special_tokens", "split", b"split", "vocab_size", b"vocab_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "include_merges", b"include_merges", "kind", b"kind", "max_token_length", b"max_token_length", "min_frequency", b"min_frequency", "name", b"name", "special_tokens", b"special_tokens", "split", b"split", "vocab_size", b"vocab_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1517,7 +1521,7 @@ class TrainResponse(_message.Message):
 
     @_builtins.property
     def result(self) -> Global___TrainResult:
-        """The model is stored, and ready for use."""
+        """The model is stored and ready for use, unless this was a dry run."""
 
     def __init__(
         self,

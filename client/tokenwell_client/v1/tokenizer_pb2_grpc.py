@@ -37,6 +37,8 @@ class TokenizerServiceStub(object):
 
     Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
     has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
+
+    The HTTP port has each unary RPC as JSON, at an address such as `POST /v1/Count`.
     """
 
     def __init__(self, channel):
@@ -144,6 +146,8 @@ class TokenizerServiceServicer(object):
 
     Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
     has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
+
+    The HTTP port has each unary RPC as JSON, at an address such as `POST /v1/Count`.
     """
 
     def Encode(self, request, context):
@@ -378,6 +382,8 @@ class TokenizerService(object):
 
     Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
     has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
+
+    The HTTP port has each unary RPC as JSON, at an address such as `POST /v1/Count`.
     """
 
     @staticmethod

@@ -38,6 +38,8 @@ class TokenizerServiceStub:
 
     Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
     has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
+
+    The HTTP port has each unary RPC as JSON, at an address such as `POST /v1/Count`.
     """
 
     @_typing.overload
@@ -101,6 +103,8 @@ class TokenizerServiceAsyncStub(TokenizerServiceStub):
 
     Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
     has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
+
+    The HTTP port has each unary RPC as JSON, at an address such as `POST /v1/Count`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -160,6 +164,8 @@ class TokenizerServiceServicer(metaclass=_abc_1.ABCMeta):
 
     Where the server has tokens, each call carries one: `authorization: Bearer TOKEN`. A failed call
     has an `x-request-id` in its trailers, as in the server's log. A caller may send its own.
+
+    The HTTP port has each unary RPC as JSON, at an address such as `POST /v1/Count`.
     """
 
     @_abc_1.abstractmethod

@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 from tokenwell_server.admission import large, uploads
 from tokenwell_server.admission.pools import Threads
-from tokenwell_server.admission.slots import Release, SharedSlots, Slots, file_to_share
+from tokenwell_server.admission.slots import Release, SharedSlots, Slots
 from tokenwell_server.errors import OverloadedError, Shortage
+from tokenwell_server.processes import machine
 from tokenwell_server.settings import Limits
 
 # These are left for small calls when large calls and slow uploads have all that they may.
@@ -21,7 +22,7 @@ class SlotFiles(NamedTuple):
 
     @classmethod
     def create(cls) -> Self:
-        return cls(file_to_share(), file_to_share())
+        return cls(machine.nameless_file(), machine.nameless_file())
 
 
 class Lane:

@@ -1,4 +1,4 @@
-"""Where gRPC runs a call's handler. It takes nothing but a `ThreadPoolExecutor`."""
+"""Where a call's handler runs. gRPC takes nothing but a `ThreadPoolExecutor`."""
 
 import logging
 import threading
@@ -26,7 +26,7 @@ class InPlace(ThreadPoolExecutor):
 class Threads(ThreadPoolExecutor):
     """The standard pool, less its futures and semaphore, which cost more than a small Count does.
 
-    Only one thread may submit work. `shutdown` does nothing: the threads end with the process.
+    `shutdown` does nothing: the threads end with the process.
     """
 
     def __init__(self, count: int, name: str) -> None:
@@ -34,13 +34,15 @@ class Threads(ThreadPoolExecutor):
         self._name, self._unstarted = name, count
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._idle: list[None] = []
+        self._submitting = threading.Lock()
 
     def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        if self._idle:
-            self._idle.pop()
-        elif self._unstarted:
-            threading.Thread(target=self._work, name=self._name, daemon=True).start()
-            self._unstarted -= 1
+        with self._submitting:
+            if self._idle:
+                self._idle.pop()
+            elif self._unstarted:
+                threading.Thread(target=self._work, name=self._name, daemon=True).start()
+                self._unstarted -= 1
         self._jobs.put(partial(work, *args, **kwargs))
         return _DONE
 

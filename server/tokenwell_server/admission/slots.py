@@ -1,8 +1,6 @@
 """Caps how many calls of a kind are open."""
 
 import fcntl
-import os
-import tempfile
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -51,11 +49,3 @@ class SharedSlots:
         with self._lock:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, slot)
             self._own.remove(slot)
-
-
-def file_to_share() -> int:
-    """It has no name and stays empty. Where it can be in memory, a full disk does not matter."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("tokenwell-slots")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())

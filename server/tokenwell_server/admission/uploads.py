@@ -13,6 +13,7 @@ import grpc
 
 from tokenwell import InvalidInputError
 from tokenwell_server.errors import OverloadedError
+from tokenwell_server.rpc.context import Context
 
 MAX_STALLED = 40
 
@@ -28,10 +29,10 @@ class Uploads:
         self._max_growth = max_growth
         self._memory = memory
         self._round = 0  # Not the clock, by which a pause of the whole process would stall all.
-        self._reading: dict[grpc.ServicerContext, int] = {}  # Oldest first.
+        self._reading: dict[Context, int] = {}  # Oldest first.
         threading.Thread(target=self._watch, name="tokenwell-uploads", daemon=True).start()
 
-    def read(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+    def read(self, requests: Iterator[bytes], context: Context) -> bytes:
         self._reading[context] = self._round
         try:
             request = next(requests, None)
@@ -55,16 +56,16 @@ class Uploads:
                 memory_at_rest = self._memory()
             self._refuse(self._older_than(_ROUNDS_TO_STALL)[self._max_stalled :])
 
-    def _older_than(self, rounds: int) -> list[grpc.ServicerContext]:
+    def _older_than(self, rounds: int) -> list[Context]:
         return [
             call for call, since in self._reading.copy().items() if self._round - since > rounds
         ]
 
-    def _refuse(self, calls: list[grpc.ServicerContext]) -> None:
+    def _refuse(self, calls: list[Context]) -> None:
         for context in calls:
             if self._reading.pop(context, None) is None:
                 continue
-            # The handler's thread is blocked in the read, and the public `cancel` takes no status.
+            # The handler's thread is blocked in the read, and gRPC's `cancel` takes no status.
             try:
                 call = context._rpc_event.call  # type: ignore[attr-defined]
                 call.cancel(grpc.StatusCode.RESOURCE_EXHAUSTED.value[0], _REFUSAL.encode())

@@ -39,7 +39,7 @@ def serve(
         int, _setting("port", "For gRPC. 0 picks a free one.", min=0, max=65535)
     ] = Settings.port,
     http_port: Annotated[
-        int, _setting("http-port", "For /metrics and /healthz.", min=0, max=65535)
+        int, _setting("http-port", "For JSON, the playground and metrics.", min=0, max=65535)
     ] = Settings.http_port,
     workers: Annotated[
         int, _setting("workers", "Processes that serve. 0 is one for each core.", min=0, max=1024)
@@ -118,8 +118,11 @@ def serve(
     published_host: Annotated[
         str, _access("published-host", "Behind a proxy, the address that callers use.", "HOST")
     ] = "",
+    page_hosts: Annotated[
+        str, _access("page-hosts", "Names at which browsers may call over plain HTTP.", "A,B")
+    ] = "",
 ) -> None:
-    """Serve the tokenizers over gRPC."""
+    """Serve the tokenizers over gRPC and HTTP."""
     # Here, so that other commands start sooner.
     from tokenwell_server.cli.serving import serve_until_stopped
     from tokenwell_server.processes.machine import usable_cores
@@ -127,6 +130,7 @@ def serve(
     catalog = Catalog(models, store, cache_dir, offline, config)
     catalog.resolve(default_model)
     is_open = not ports.is_loopback(published_host or host)
+    pages = frozenset(page_hosts.lower().replace(",", " ").split())
     settings = Settings(
         host=host,
         port=port,
@@ -151,6 +155,6 @@ def serve(
             max_train_memory_bytes=train_memory_mb * MB,
             max_model_bytes=model_memory_mb * MB,
         ),
-        access=Access(token_file, tls_cert, tls_key, tls_client_ca, is_open, allow_train),
+        access=Access(token_file, tls_cert, tls_key, tls_client_ca, is_open, allow_train, pages),
     )
     serve_until_stopped(settings, misses_kernel=settings.engine == "python" != engine)

@@ -76,15 +76,17 @@ def _fetch_default_model(settings: Settings) -> str:
 
 def _banner(settings: Settings, model: str) -> str:
     host, workers, access = settings.host, settings.workers, settings.access
-    address = ports.address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), settings.port)
+    address = ports.address(ports.reachable(host), settings.port)
+    page = ports.address(ports.reachable(host), settings.http_port)
     server = shlex.quote(f"tls://{address}" if access.tls_cert else address)
     token = "TOKENWELL_TOKEN=... " if access.token_file else ""
     return (
         f"Tokenwell {tokenwell.__version__} is serving, on the {settings.engine} engine, "
         f"with {workers} worker{'s' * (workers > 1)}.\n"
-        f"  gRPC     {ports.address(host, settings.port)}\n"
-        f"  metrics  http://{ports.address(host, settings.http_port)}/metrics\n"
-        f"  store    {settings.catalog.store}\n"
+        f"  gRPC        {ports.address(host, settings.port)}\n"
+        f"  playground  {'https' if access.tls_cert else 'http'}://{page}/\n"
+        f"  metrics     http://{ports.address(host, settings.http_port)}/metrics\n"
+        f"  store       {settings.catalog.store}\n"
         f"Try this in another terminal:\n"
         f"  {token}{_own_command()} count --server {server} --model {model} --text 'Hello, world'"
     )

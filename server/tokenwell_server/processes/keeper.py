@@ -23,7 +23,10 @@ _MAX_PAUSE_SECONDS = 10
 
 
 class Keeper:
-    def __init__(self, settings: Settings, credentials: CredentialFiles, files: SlotFiles) -> None:
+    def __init__(
+        self, settings: Settings, credentials: CredentialFiles, files: SlotFiles, connections: int
+    ) -> None:
+        """`connections` is the socket on which workers are handed those of the HTTP port."""
         self.started: Future[None] = Future()
         """Ends when the first worker serves, or with the reason why it cannot."""
         self.restarts = 0
@@ -31,7 +34,7 @@ class Keeper:
         """The sum of what its dead workers counted, and the last report of a live one."""
         self._settings = settings
         self._credentials = credentials
-        self._files = files
+        self._files, self._connections = files, connections
         self._stopping, self._asked, self._next_report = (threading.Event() for _ in range(3))
         self.thread = threading.Thread(target=self._keep, name="tokenwell-keeper", daemon=True)
         self.thread.start()
@@ -55,7 +58,8 @@ class Keeper:
         while not self._stopping.wait(pause):
             began, pid = time.monotonic(), None
             try:
-                with Child("worker", self._settings.log_level, self._files) as worker:
+                inherited = *self._files, self._connections
+                with Child("worker", self._settings.log_level, inherited) as worker:
                     pid = worker.process.pid
                     self._attend(worker)
             except (ChildEndedError, TokenwellError, OSError) as end:
@@ -72,7 +76,8 @@ class Keeper:
 
     def _attend(self, worker: Child) -> None:
         """Ends only by raising, once the worker has."""
-        worker.send(_make_worker, self._settings, self._credentials.current, self._files)
+        credentials = self._credentials.current
+        worker.send(_make_worker, self._settings, credentials, self._files, self._connections)
         _answer_of(worker)
         logs.write(logging.INFO, "worker_started", worker=worker.process.pid)
         while True:

@@ -9,6 +9,7 @@ import os
 import resource
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -59,6 +60,18 @@ def return_freed_memory() -> None:
     """glibc keeps what a burst of large calls used, unless it is asked."""
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)
+
+
+def nameless_file() -> int:
+    """Where it can be in memory, it never reaches a disk, and a full one does not matter."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("tokenwell")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def max_open_files() -> int:
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def die_with_parent() -> None:

@@ -1,4 +1,4 @@
-"""The first process. It holds the ports, keeps the workers running, and speaks for them on HTTP."""
+"""The first process. It holds the ports, keeps the workers running, and adds up their metrics."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ import tokenwell
 from tokenwell_server import ports
 from tokenwell_server.access.credentials import CredentialFiles
 from tokenwell_server.admission.lanes import SlotFiles
-from tokenwell_server.http import HttpServer
+from tokenwell_server.http.front import Front
 from tokenwell_server.metrics.totals import added
 from tokenwell_server.processes.keeper import Keeper
 from tokenwell_server.settings import Settings
@@ -28,7 +28,7 @@ class Supervisor(Collector):
     def __init__(self, settings: Settings) -> None:
         self.credentials = CredentialFiles(settings.access)
         listener = ports.listen(settings.host, settings.http_port, "--http-port")
-        self._http = HttpServer(listener, self, self._is_serving)
+        self._http = Front(listener, self, self._is_serving)
         self._reserved = ports.reserve(settings.host, settings.port, "--port")
         port, http_port = (held.getsockname()[1] for held in (self._reserved, listener))
         self.settings = replace(settings, port=port, http_port=http_port)
@@ -37,9 +37,9 @@ class Supervisor(Collector):
 
     def start(self) -> None:
         """Returns once every worker serves."""
-        files = SlotFiles.create()
+        files, connections = SlotFiles.create(), self._http.for_workers.fileno()
         for _ in range(self.settings.workers):
-            self._keepers.append(Keeper(self.settings, self.credentials, files))
+            self._keepers.append(Keeper(self.settings, self.credentials, files, connections))
         for keeper in self._keepers:
             keeper.started.result()
         threading.Thread(target=self._http.serve_forever, args=[0.1], daemon=True).start()

@@ -56,7 +56,8 @@ class TrainJob:
             curve=[pb.CurvePoint(vocab_size=size, token_count=n) for size, n in report.curve],
             merges=[pb.LearntMerge(**merge._asdict()) for merge in merges],
         )
-        self._catalog.add(name, tokenizer)  # Last, so that little can fail once it is there.
+        if not self._config.dry_run:
+            self._catalog.add(name, tokenizer)  # Last, so that little can fail once it is there.
         return result
 
     def _learn(self) -> Iterator[pb.TrainProgress]:

@@ -1,4 +1,4 @@
-"""One gRPC server on the shared port. It runs as a `Child`."""
+"""One server for both ports, with its own models. It runs as a `Child`."""
 
 import signal
 import sys
@@ -17,12 +17,14 @@ from tokenwell_server.access.tokens import Guard
 from tokenwell_server.admission import uploads
 from tokenwell_server.admission.lanes import Lanes, SlotFiles
 from tokenwell_server.admission.large import LargeCalls
+from tokenwell_server.http.routes import json_routes
+from tokenwell_server.http.server import HttpServer
 from tokenwell_server.metrics.totals import Report
 from tokenwell_server.metrics.worker import Metrics
 from tokenwell_server.processes import child, machine
 from tokenwell_server.registry import Registry
 from tokenwell_server.rpc import health, wire
-from tokenwell_server.rpc.door import Door
+from tokenwell_server.rpc.door import Door, GrpcHandler
 from tokenwell_server.rpc.routes import routes
 from tokenwell_server.rpc.servicer import Servicer
 from tokenwell_server.settings import MB, Settings
@@ -37,7 +39,9 @@ _GROWTH_WORTH_RETURNING = 32 * MB
 class Worker:
     """Serves from the moment that it is made, until SIGTERM."""
 
-    def __init__(self, settings: Settings, credentials: Credentials, files: SlotFiles) -> None:
+    def __init__(
+        self, settings: Settings, credentials: Credentials, files: SlotFiles, connections: int
+    ) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
         limits = settings.limits
         self._settings = settings
@@ -51,13 +55,16 @@ class Worker:
         self._memory_when_idle = machine.resident_bytes()
 
         servicer, lanes = Servicer(self._models, settings), Lanes(limits, files)
-        paths = routes(servicer, lanes, _uploads(settings, uploads.MAX_STALLED), limits)
-        door = Door(paths, self._guard, self._large, self._metrics)
+        arriving = _uploads(settings, uploads.MAX_STALLED)
+        door = Door(self._guard, self._large, self._metrics)
+        handler = GrpcHandler(routes(servicer, lanes, arriving, limits), door)
         pool = ThreadPoolExecutor(health.THREADS, "tokenwell-health")
-        self._grpc = grpc.server(pool, [door], options=_grpc_options(settings))
+        self._grpc = grpc.server(pool, [handler], options=_grpc_options(settings))
         self._health.add_to(self._grpc)
         self._bind(settings.host, settings.port)
         self._grpc.start()
+        paths = json_routes(servicer, lanes, arriving, limits)
+        self._http = HttpServer(connections, paths, door, self._certificates, settings)
         signal.signal(signal.SIGTERM, self._on_sigterm)
 
     def report(self, credentials: Credentials) -> Report:
@@ -103,6 +110,7 @@ class Worker:
         time.sleep(self._settings.drain_seconds)
         stopped = self._grpc.stop(self._settings.grace_seconds)
         self._health.end_watches()
+        self._http.stop(self._settings.grace_seconds)
         stopped.wait()
         child.leave(0)
 

@@ -12,6 +12,7 @@ from tokenwell import checkpoints
 from tokenwell_server.admission.large import Share
 from tokenwell_server.admission.slots import Release
 from tokenwell_server.errors import OverloadedError
+from tokenwell_server.rpc.context import Context
 from tokenwell_server.rpc.record import Record
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class _UnwantedError(Exception):
 
 
 class Call:
-    _context: grpc.ServicerContext
+    _context: Context
     _pause_at = math.inf
 
     def __init__(self, record: Record, free_slot: Release, share: Share, is_stream: bool) -> None:
@@ -49,13 +50,18 @@ class Call:
 
     def when_over(self, action: Callable[[], object]) -> None:
         """Runs it, on any thread, once the status is sent or the caller has left."""
-        if not self._context.add_callback(action):  # type: ignore[arg-type]
+        if not self._context.add_callback(action):
             action()
+
+    def checkpoint(self) -> None:
+        """Lets other calls run, if this one has had its turn."""
+        if time.thread_time() >= self._pause_at:
+            self._take_turn()
 
     def paced(self, items: Iterable[T]) -> Iterator[T]:
         """For work that is done an item at a time. The library has its own checkpoints."""
         for item in items:
-            self._checkpoint()
+            self.checkpoint()
             yield item
 
     def begin_request(self, size: int) -> None:
@@ -68,6 +74,11 @@ class Call:
         self.require_wanted()
         self._pause_at = time.thread_time() + _SECONDS_BEFORE_TURNS
 
+    def end_work(self) -> None:
+        """Gives up the processor, ahead of a wait."""
+        self._pause_at = math.inf
+        self._share.end_turn()
+
     def end_request(self, response_size: int) -> None:
         self._share.end_work(response_size)
 
@@ -76,11 +87,11 @@ class Call:
         self._share.release()
 
     @contextmanager
-    def running(self, context: grpc.ServicerContext) -> Iterator[None]:
+    def running(self, context: Context) -> Iterator[None]:
         """Records the block, and turns any error from it into the call's status."""
         self._context = context
         self.record.add_in_flight(1)
-        checkpoints.listener.set(self._checkpoint)
+        checkpoints.listener.set(self.checkpoint)
         try:
             yield
             self.require_wanted()
@@ -107,10 +118,6 @@ class Call:
     def _release(self) -> None:
         self._share.release()
         self._free_slot()
-
-    def _checkpoint(self) -> None:
-        if time.thread_time() >= self._pause_at:
-            self._take_turn()
 
     def _take_turn(self) -> None:
         self._share.take_turn(self._context.is_active)

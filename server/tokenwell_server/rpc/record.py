@@ -12,7 +12,8 @@ import grpc
 from tokenwell_server import logs
 from tokenwell_server.errors import OverloadedError
 from tokenwell_server.metrics.worker import UNKNOWN_MODEL, Metrics
-from tokenwell_server.rpc.status import REQUEST_ID, status_of
+from tokenwell_server.rpc.context import Context
+from tokenwell_server.rpc.status import REQUEST_ID, Status, status_of
 
 _ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
@@ -53,12 +54,12 @@ class Record:
     def add_in_flight(self, calls: int) -> None:
         self._metrics.calls.add_in_flight(self._method, calls)
 
-    def ended(self, code: grpc.StatusCode, context: grpc.ServicerContext) -> None:
+    def ended(self, code: grpc.StatusCode, context: Context) -> None:
         """For a call that has no error to send."""
         is_routine = code is grpc.StatusCode.OK and not self._is_notable
         self._write(logging.DEBUG if is_routine else logging.INFO, code, context)
 
-    def failed(self, error: Exception, context: grpc.ServicerContext) -> grpc.Status:
+    def failed(self, error: Exception, context: Context) -> Status:
         """Gives the status to send."""
         status = status_of(error, self.request_id)
         if isinstance(error, OverloadedError):
@@ -74,7 +75,7 @@ class Record:
         self,
         level: int,
         code: grpc.StatusCode,
-        context: grpc.ServicerContext,
+        context: Context,
         bug: Exception | None = None,
         shortage: str | None = None,
     ) -> None:

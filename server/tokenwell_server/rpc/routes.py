@@ -1,11 +1,9 @@
 """Gives each RPC in the proto its handler and its lane, and the same parsing and accounts."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
-import grpc
 from google.protobuf.message import Message
 from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection, reflection_pb2
@@ -15,6 +13,7 @@ from tokenwell_server.admission.lanes import Lanes
 from tokenwell_server.admission.uploads import Uploads
 from tokenwell_server.rpc import wire
 from tokenwell_server.rpc.call import Call
+from tokenwell_server.rpc.context import Context
 from tokenwell_server.rpc.door import Route
 from tokenwell_server.rpc.servicer import Servicer
 from tokenwell_server.settings import MB, Limits
@@ -30,15 +29,14 @@ def routes(servicer: Servicer, lanes: Lanes, uploads: Uploads, limits: Limits) -
     found = {f"/{reflection.SERVICE_NAME}/ServerReflectionInfo": _reflection(lanes)}
     for method in SERVICE.methods:
         name = method.name
-        handle = getattr(servicer, re.sub(r"\B([A-Z])", r"_\1", name).lower())
+        handle = servicer.handler_of(name)
         parse = wire.parser(method.input_type, limits.max_request_bytes)
         if name == "Train":
-            route = Route(name, lanes.trains, partial(_job, parse, handle), True, True)
+            route = Route(name, lanes.trains, partial(_job, parse, handle), True)
         elif method.client_streaming:
             route = Route(name, lanes.streams, partial(_stream, parse, handle), True)
         else:
-            answer = partial(_unary, uploads, parse, handle)
-            route = Route(name, lanes.unary, answer, False, name in ("ShrinkModel", "DeleteModel"))
+            route = Route(name, lanes.unary, partial(_unary, uploads, parse, handle), False)
         found[f"/{SERVICE.full_name}/{name}"] = route
     return found
 
@@ -57,7 +55,7 @@ def _unary(
     handle: Callable[[Message, Call], Message],
     call: Call,
     requests: Iterator[bytes],
-    context: grpc.ServicerContext,
+    context: Context,
 ) -> bytes:
     with call.running(context):
         return _packed(call, handle(_opened(call, parse, uploads.read(requests, context)), call))
@@ -68,7 +66,7 @@ def _stream(
     handle: _Stream,
     call: Call,
     requests: Iterator[bytes],
-    context: grpc.ServicerContext,
+    context: Context,
 ) -> Iterator[bytes]:
     """No variable here names a message, or an idle stream would keep its last one in memory."""
     with call.running(context):
@@ -81,7 +79,7 @@ def _job(
     handle: _Stream,
     call: Call,
     requests: Iterator[bytes],
-    context: grpc.ServicerContext,
+    context: Context,
 ) -> Iterator[bytes]:
     """Its work is another process's, under limits of its own, so it takes no turns here."""
     with call.running(context):

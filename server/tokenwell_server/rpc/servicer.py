@@ -1,5 +1,6 @@
 """One method for each RPC. A streaming form shares its unary form's code."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -27,6 +28,14 @@ class Servicer:
         self._models = models
         self._settings = settings
         self._limits = settings.limits
+
+    def handler_of(self, rpc: str) -> Any:
+        return getattr(self, re.sub(r"\B([A-Z])", r"_\1", rpc).lower())
+
+    def model(self, name: str, call: Call) -> tuple[Tokenizer, int | None]:
+        """With the context length that goes with this name. For routes that are not RPCs."""
+        tokenizer = self._tokenizer(name, "", call)
+        return tokenizer, self._context_length(name) or tokenizer.context_length
 
     def encode(self, request: pb.EncodeRequest, call: Call) -> Message:
         tokenizer = self._tokenizer(request.model, request.fingerprint, call)

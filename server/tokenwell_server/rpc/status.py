@@ -1,6 +1,6 @@
 """The one place where an error becomes a gRPC status."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import grpc
 from google.rpc import status_pb2  # type: ignore[import-untyped]
@@ -21,6 +21,7 @@ _CODES = {
     errors.NotAllowedError: grpc.StatusCode.PERMISSION_DENIED,
     errors.TrainKilledError: grpc.StatusCode.ABORTED,
     errors.StillLoadingError: grpc.StatusCode.UNAVAILABLE,
+    errors.StoppingError: grpc.StatusCode.UNAVAILABLE,
     # Not UNAVAILABLE, which clients retry: these need an operator.
     tokenwell.ModelUnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
     tokenwell.DamagedModelError: grpc.StatusCode.DATA_LOSS,
@@ -30,24 +31,30 @@ _CODES = {
 _MAX_MESSAGE_BYTES = 1500
 
 
-class _Status(NamedTuple):
+class Status(NamedTuple):
+    """It serves as a `grpc.Status`."""
+
     code: grpc.StatusCode
     details: str
-    trailing_metadata: tuple[tuple[str, str | bytes], ...]
+    request_id: str
+    detail: pb.ErrorDetail | None = None
+
+    @property
+    def trailing_metadata(self) -> tuple[tuple[str, str | bytes], ...]:
+        status = status_pb2.Status(code=self.code.value[0], message=self.details)
+        if self.detail:
+            status.details.add().Pack(self.detail)
+        return (*rpc_status.to_status(status).trailing_metadata, (REQUEST_ID, self.request_id))
 
 
-def status_of(error: Exception, request_id: str) -> grpc.Status:
+def status_of(error: Exception, request_id: str) -> Status:
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
     if code is None:
         code = grpc.StatusCode.INTERNAL
         message = f"the server hit a bug. Its log has the details, under the id {request_id}."
     else:
         message = str(error).encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
-    status = status_pb2.Status(code=code.value[0], message=message)
-    if detail := _detail(error):
-        status.details.add().Pack(detail)
-    trailers = (*rpc_status.to_status(status).trailing_metadata, (REQUEST_ID, request_id))
-    return cast("grpc.Status", _Status(code, message, trailers))
+    return Status(code, message, request_id, _detail(error))
 
 
 def _detail(error: Exception) -> pb.ErrorDetail | None:

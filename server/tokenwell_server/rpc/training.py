@@ -26,7 +26,8 @@ def train(
     if not first.HasField("config"):
         raise InvalidInputError("the first request has no config. Send it before the corpus.")
     config = pb.TrainConfig.FromString(first.config.SerializeToString())  # One that pickles.
-    settings.catalog.check_free(config.name)
+    if not config.dry_run:
+        settings.catalog.check_free(config.name)
 
     try:
         with Child("trainer", settings.log_level) as job:
@@ -46,7 +47,7 @@ def train(
         logs.write(logging.ERROR, "store_failed", detail=str(error))
         raise
 
-    call.record.model = config.name
+    call.record.model = None if config.dry_run else config.name
     call.tally(result.corpus_bytes, result.token_count)
     yield pb.TrainResponse(result=result)
 

@@ -36,24 +36,35 @@ def _pool_of_twins() -> descriptor_pool.DescriptorPool:
 _POOL = _pool_of_twins()
 
 
-def _twin(kind: Descriptor) -> Any:
-    twin = _POOL.FindMessageTypeByName(kind.full_name) if kind.file is pb.DESCRIPTOR else kind
-    return message_factory.GetMessageClass(twin)
+def twin(kind: Descriptor) -> Any:
+    found = _POOL.FindMessageTypeByName(kind.full_name) if kind.file is pb.DESCRIPTOR else kind
+    return message_factory.GetMessageClass(found)
 
 
-EncodeResponse = _twin(pb.EncodeResponse.DESCRIPTOR)
-EncodeStreamResponse = _twin(pb.EncodeStreamResponse.DESCRIPTOR)
+EncodeResponse = twin(pb.EncodeResponse.DESCRIPTOR)
+EncodeStreamResponse = twin(pb.EncodeStreamResponse.DESCRIPTOR)
+
+
+def untwinned(message: Message) -> Any:
+    kind = pb.DESCRIPTOR.message_types_by_name[message.DESCRIPTOR.name]
+    if kind is message.DESCRIPTOR:
+        return message
+    return message_factory.GetMessageClass(kind).FromString(message.SerializeToString())
+
+
+def require_within(size: int, max_bytes: int) -> None:
+    if size > max_bytes + _ENVELOPE_BYTES:
+        raise LimitError(
+            f"the request is {size_over(size, max_bytes)}; the limit is {max_bytes / MB:g} MB "
+            "(--max-request-mb). Send it in parts."
+        )
 
 
 def parser(kind: Descriptor, max_bytes: int) -> Callable[[bytes], Message]:
-    from_string: Callable[[bytes], Message] = _twin(kind).FromString
+    from_string: Callable[[bytes], Message] = twin(kind).FromString
 
     def parse(data: bytes) -> Message:
-        if len(data) > max_bytes + _ENVELOPE_BYTES:
-            raise LimitError(
-                f"the request is {size_over(len(data), max_bytes)}; the limit is "
-                f"{max_bytes / MB:g} MB (--max-request-mb). Send it in parts."
-            )
+        require_within(len(data), max_bytes)
         try:
             return from_string(data)
         except DecodeError:

@@ -1,0 +1,124 @@
+"""One HTTP request, as a call sees it from the thread that works on it."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from io import BytesIO
+from typing import Any, NoReturn
+
+import grpc
+from aiohttp import HttpVersion11, web
+from aiohttp.http import HttpProcessingError
+
+from tokenwell import InvalidInputError
+from tokenwell_server import ports
+from tokenwell_server.rpc import wire
+from tokenwell_server.rpc.door import Answer
+from tokenwell_server.rpc.status import Status
+
+STALL_SECONDS = 60
+
+
+class FailedError(Exception):
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
+class Exchange:
+    """A `Context`. The loop's thread makes, runs and closes it."""
+
+    def __init__(self, request: web.BaseRequest, max_bytes: int) -> None:
+        self._request, self._max_bytes = request, max_bytes
+        self._loop = asyncio.get_running_loop()
+        self._peer = request.protocol.peername
+        self._upload: Future[bytes] | None = None
+        self._is_cancelled = self._is_over = False
+        self._when_over: list[Callable[[], Any]] = []
+        self._lock = threading.Lock()
+
+    async def run(self, answer: Answer, pool: Executor) -> bytes:
+        """Gives the reply's body, or raises `FailedError`."""
+        content = self._request.content
+        # Most bodies come with their headers, and need no trip back to this thread.
+        arrived = content.read_nowait() if content.is_eof() and not content.exception() else None
+        outcome: Future[bytes] = Future()
+        outcome.set_running_or_notify_cancel()  # The answer must run, as it frees the call's slot.
+        pool.submit(self._work, answer, self._requests(arrived), outcome)
+        return await asyncio.wrap_future(outcome)
+
+    def close(self) -> None:
+        """The reply is sent, or the caller has left."""
+        with self._lock:
+            self._is_over = True
+        self.cancel()
+        while self._when_over:
+            self._when_over.pop()()
+
+    def is_active(self) -> bool:
+        return not self._is_over and self._request.transport is not None
+
+    def time_remaining(self) -> float:
+        return math.inf
+
+    def add_callback(self, callback: Callable[[], Any]) -> bool:
+        with self._lock:
+            if not self._is_over:
+                self._when_over.append(callback)
+            return not self._is_over
+
+    def peer(self) -> str:
+        return f"http:{ports.address(*self._peer[:2])}" if isinstance(self._peer, tuple) else "http"
+
+    def cancel(self) -> None:
+        """Ends the wait for the body."""
+        self._is_cancelled = True
+        if self._upload:
+            self._upload.cancel()
+
+    def abort(self, code: grpc.StatusCode, details: str) -> NoReturn:
+        raise FailedError(Status(code, details, ""))
+
+    def abort_with_status(self, status: Status) -> NoReturn:
+        raise FailedError(status)
+
+    def _work(self, answer: Answer, requests: Iterator[bytes], outcome: Future[bytes]) -> None:
+        try:
+            outcome.set_result(answer(requests, self))
+        except FailedError as failure:  # A copy, as the traceback would keep the request in memory.
+            outcome.set_exception(FailedError(failure.status))
+        except BaseException as bug:
+            outcome.set_exception(RuntimeError(type(bug)))
+            raise
+
+    def _requests(self, arrived: bytes | None) -> Iterator[bytes]:
+        if self._request.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise InvalidInputError("the request has a Content-Encoding. Send it uncompressed.")
+        wire.require_within(self._request.content_length or len(arrived or b""), self._max_bytes)
+        yield self._wait_for_body() if arrived is None else arrived
+
+    def _wait_for_body(self) -> bytes:
+        self._upload = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
+        try:
+            if self._is_cancelled:
+                self._upload.cancel()
+            return self._upload.result()
+        finally:
+            self._upload = None
+
+    async def _read(self) -> bytes:
+        request, body = self._request, BytesIO()
+        expects = request.headers.get("Expect", "").lower() == "100-continue"
+        if expects and request.version >= HttpVersion11 and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        with suppress(OSError, HttpProcessingError, web.RequestPayloadError):
+            while not request.content.at_eof():
+                async with asyncio.timeout(STALL_SECONDS):
+                    body.write(await request.content.readany())
+                wire.require_within(body.tell(), self._max_bytes)
+            return body.getvalue()
+        raise InvalidInputError(
+            f"the request's body broke off or stalled after {body.tell():,} bytes. Send it again."
+        )

@@ -1,0 +1,55 @@
+// Calls the server's JSON routes. Addresses are relative, so a proxy may put the page under a path.
+
+const TOKEN = "tokenwell.token";
+
+/** Sends "refused" when a call needs a token that it lacks, and "models" when those change. */
+export const news = new EventTarget();
+
+export const useToken = (token) => sessionStorage.setItem(TOKEN, token);
+
+export async function call(rpc, request = {}, signal = null) {
+  const token = sessionStorage.getItem(TOKEN);
+  const headers = { "Content-Type": "application/json" };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  let response;
+  try {
+    const body = JSON.stringify(request);
+    response = await fetch(`v1/${rpc}`, { method: "POST", headers, body, signal });
+    if (response.ok) return await response.json();
+  } catch {
+    throw new Error("The server does not answer. Check that it is running, and try again.");
+  }
+  if (response.status === 401 || (token && response.status === 403)) {
+    news.dispatchEvent(new Event("refused"));
+  }
+  throw new Error(await explain(response, token));
+}
+
+async function explain(response, token) {
+  if (response.status === 401 && !token) return "This server needs an access token.";
+  const message = (await response.json().catch(() => null))?.error?.message;
+  if (!message) return `The server answered with status ${response.status}. Try again.`;
+  // The page sends one item at a time, so its place in the batch says nothing.
+  return message
+    .replace(/^(texts|chats)\[0\]:? (is )?/, (_, __, verb) => (verb ? "the text is " : ""))
+    .replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+}
+
+/** Runs `task` one at a time. However often it is asked for meanwhile, it runs once more after. */
+export function latest(task) {
+  let isRunning = false;
+  let isWanted = false;
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    try {
+      while (isWanted) {
+        isWanted = false;
+        await task();
+      }
+    } finally {
+      isRunning = false;
+    }
+  };
+}

@@ -1,0 +1,122 @@
+// The Chat tab: what each message of a chat costs.
+
+import { call, latest } from "./api.js";
+import { byId, counted, element, figures, number, percent, report } from "./dom.js";
+import { describe, offer } from "./models.js";
+import { CHAT } from "./samples.js";
+
+const ROLES = ["system", "developer", "user", "assistant"];
+
+// A chat's cost depends on the model, and the server lists only their encodings.
+const OPENAI = {
+  o200k_base: ["gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-5", "o3"],
+  cl100k_base: ["gpt-4", "gpt-3.5-turbo"],
+};
+
+const REASONS = {
+  unconfirmed_model: "No reported counts confirm this model's framing, so it gets OpenAI's.",
+  tools: "OpenAI does not publish how it writes tools into the prompt.",
+  tools_ignored: "This model's template leaves the tools out.",
+  control_text: "The template edits a message around a control token.",
+};
+
+const list = byId("messages");
+const menu = byId("chat-model");
+
+const update = latest(async () => {
+  if (!menu.value) return;
+  const rows = [...list.children];
+  const messages = rows.map((row) => ({
+    role: row.querySelector("select").value,
+    content: row.querySelector("textarea").value,
+  }));
+  try {
+    const model = await describe(menu.value);
+    const { counts } = await call("CountChat", {
+      model: menu.value,
+      chats: [{ messages, tools_json: byId("tools").value.trim() }],
+      template: model.has_chat_template ? { include_prompt: true } : null,
+    });
+    show(rows, messages, counts[0], model);
+    report(byId("chat-error"), null);
+  } catch (error) {
+    for (const node of list.querySelectorAll(".share")) node.replaceChildren();
+    byId("chat-result").replaceChildren();
+    byId("rendered").hidden = true;
+    report(byId("chat-error"), error);
+  }
+});
+
+function show(rows, messages, count, model) {
+  const total = count.token_count;
+  const parts = count.message_tokens.map((tokens, index) => {
+    const share = `${counted(tokens, "token")} · ${percent(tokens, total || 1)}`;
+    rows[index].querySelector(".share").textContent = share;
+    return { label: `${index + 1}. ${messages[index].role}`, colour: `c${index % 6}`, tokens };
+  });
+  parts.push({ label: "tools", colour: "tools", tokens: count.tool_tokens });
+  parts.push({ label: "start of the reply", colour: "reply", tokens: count.reply_tokens });
+  const verdict = count.exact ? element("span.badge.good", "exact") : element("span.badge", "estimate");
+  const reasons = count.reasons.map((reason) => REASONS[reason] ?? reason);
+  if (model.context_length) {
+    reasons.push(`It takes ${percent(total, model.context_length)} of the model's context, \
+which is ${counted(model.context_length, "token")}.`);
+  }
+  byId("chat-result").replaceChildren(
+    element("div.summary", figures({ "prompt tokens": number(total) }), verdict),
+    ...shares(parts.filter(({ tokens }) => tokens), total),
+    ...reasons.map((reason) => element("p.hint", reason)),
+  );
+  byId("rendered").hidden = !count.prompt;
+  byId("rendered").querySelector("pre").textContent = count.prompt;
+}
+
+function shares(parts, total) {
+  const slice = ({ colour, tokens }) => {
+    const node = element(`span.${colour}`);
+    node.style.flexGrow = tokens;
+    return node;
+  };
+  const row = ({ label, colour, tokens }) =>
+    element(
+      "tr",
+      element("th", { scope: "row" }, element(`span.swatch.${colour}`), label),
+      element("td", number(tokens)),
+      element("td.hint", percent(tokens, total)),
+    );
+  return [element("div.bar", parts.map(slice)), element("table.shares", parts.map(row))];
+}
+
+function addMessage({ role, content }) {
+  const roles = element("select", { "aria-label": "Role" }, ROLES.map((r) => element("option", r)));
+  const text = element("textarea", { "aria-label": "Message", rows: 2, spellcheck: false }, content);
+  const remove = element("button.quiet", { "aria-label": "Remove this message" }, "✕");
+  const head = element("div.controls", roles, element("span.share.hint"), remove);
+  const row = element("li.card", head, text);
+  roles.value = role;
+  remove.addEventListener("click", () => {
+    (row.nextElementSibling?.querySelector("textarea") ?? byId("add-message")).focus();
+    row.remove();
+    update();
+  });
+  list.append(row);
+  return text;
+}
+
+export function useModels(models) {
+  const openai = models.flatMap(({ name, state }) =>
+    (Object.hasOwn(OPENAI, name) ? OPENAI[name] : []).map((name) => ({ name, state, group: "OpenAI" })),
+  );
+  const others = models.filter(({ origin }) => origin !== "MODEL_ORIGIN_BUILTIN");
+  const builtin = models.filter((model) => !others.includes(model));
+  offer(menu, [...openai, ...others, ...builtin], ["gpt-4o", "gpt-4", ...others.map((m) => m.name), "gpt2"]);
+  update();
+}
+
+CHAT.forEach(addMessage);
+byId("chat-panel").addEventListener("input", update);
+byId("add-message").addEventListener("click", () => {
+  const last = list.lastElementChild?.querySelector("select").value;
+  addMessage({ role: last === "user" ? "assistant" : "user", content: "" }).focus();
+  update();
+});

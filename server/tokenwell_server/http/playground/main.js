@@ -1,0 +1,77 @@
+// Starts the page: its tabs, its theme, and the first word with the server.
+
+import { call, latest, news, useToken } from "./api.js";
+import * as chat from "./chat.js";
+import { byId } from "./dom.js";
+import { listModels } from "./models.js";
+import * as text from "./text.js";
+import "./train.js";
+
+const THEME = "tokenwell.theme";
+const tabs = [...document.querySelectorAll("[role=tab]")];
+const [access, trouble] = [byId("access"), byId("trouble")];
+
+const connect = latest(async () => {
+  try {
+    const [server, models] = await Promise.all([call("GetServerInfo"), listModels()]);
+    access.hidden = trouble.hidden = true;
+    byId("about").textContent = `Tokenwell ${server.version}, on the ${server.engine} engine`;
+    text.useModels(models, server.default_model);
+    chat.useModels(models);
+  } catch (error) {
+    trouble.hidden = false;
+    trouble.querySelector("span").textContent = error.message;
+    trouble.querySelector("button").hidden = !access.hidden;
+  }
+});
+
+function showTab() {
+  const wanted = tabs.find((tab) => tab.id === `${location.hash.slice(1)}-tab`) ?? tabs[0];
+  for (const tab of tabs) {
+    tab.ariaSelected = String(tab === wanted);
+    tab.tabIndex = tab === wanted ? 0 : -1;
+    byId(tab.getAttribute("aria-controls")).hidden = tab !== wanted;
+  }
+}
+
+function showTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = localStorage.getItem(THEME);
+  document.documentElement.style.colorScheme = theme ?? "";
+  byId("theme").ariaPressed = String((theme ?? system) === "dark");
+}
+
+for (const [index, tab] of tabs.entries()) {
+  tab.addEventListener("click", () => {
+    history.replaceState(null, "", `#${tab.id.replace("-tab", "")}`);
+    showTab();
+  });
+  tab.addEventListener("keydown", ({ key }) => {
+    const next = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: -1 }[key];
+    if (next === undefined) return;
+    tabs.at(next % tabs.length).focus();
+    tabs.at(next % tabs.length).click();
+  });
+}
+byId("theme").addEventListener("click", () => {
+  localStorage.setItem(THEME, byId("theme").ariaPressed === "true" ? "light" : "dark");
+  showTheme();
+});
+access.addEventListener("submit", (event) => {
+  event.preventDefault();
+  useToken(access.querySelector("input").value.trim());
+  access.reset();
+  connect();
+});
+news.addEventListener("refused", () => {
+  if (!access.hidden) return;
+  access.hidden = false;
+  access.querySelector("input").focus();
+});
+news.addEventListener("models", connect);
+trouble.querySelector("button").addEventListener("click", connect);
+addEventListener("hashchange", showTab);
+
+showTab();
+showTheme();
+connect();

@@ -1,0 +1,43 @@
+// Makes visible what has no shape of its own, and keeps it from acting on the text around it.
+
+import { element } from "./dom.js";
+
+// A flag's tags, and joiners and variation selectors after a character, are part of that character.
+const UNSEEN =
+  /(\u{1f3f4}[\u{e0020}-\u{e007f}]{1,7}|(?<=\S)[\u200c\u200d\ufe0e\ufe0f])| +|[\p{Cc}\p{Cf}\p{Z}\p{DI}]/gu;
+
+const NAMES = {
+  0x00: "NUL",
+  0x0d: "CR",
+  0x1b: "ESC",
+  0xa0: "NBSP",
+  0xad: "SHY",
+  0x200b: "ZWSP",
+  0x200c: "ZWNJ",
+  0x200d: "ZWJ",
+  0x200e: "LRM",
+  0x200f: "RLM",
+  0x202e: "RLO",
+  0xfeff: "BOM",
+};
+
+/** The text as strings and elements. */
+export function marked(text) {
+  const parts = [];
+  let done = 0;
+  for (const { 0: found, 1: isPartOfCharacter, index } of text.matchAll(UNSEEN)) {
+    if (isPartOfCharacter) continue;
+    parts.push(text.slice(done, index), mark(found));
+    done = index + found.length;
+  }
+  return [...parts, text.slice(done)];
+}
+
+function mark(text) {
+  if (text[0] === " ") return element("span.spaces", text);
+  if (text === "\n") return element("span.newline", element("span", text));
+  if (text === "\t") return element("span.tab", text);
+  const point = text.codePointAt(0);
+  const name = NAMES[point] ?? `U+${point.toString(16).toUpperCase().padStart(4, "0")}`;
+  return element("span.unseen", name);
+}

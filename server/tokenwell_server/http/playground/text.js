@@ -1,0 +1,49 @@
+// The Text tab: one text, read by two models.
+
+import { byId, counted } from "./dom.js";
+import { offer } from "./models.js";
+import { Pane } from "./pane.js";
+import { TEXT } from "./samples.js";
+
+const input = byId("text");
+const panes = [new Pane("First model", settings), new Pane("Second model", settings)];
+let content;
+
+function settings() {
+  const budget = Math.floor(byId("budget").valueAsNumber);
+  return {
+    ...content,
+    special: byId("special").checked,
+    wraps: byId("wrap").checked,
+    byPiece: byId("by-piece").checked,
+    budget: budget >= 0 ? budget : Infinity,
+  };
+}
+
+function update() {
+  const text = input.value.toWellFormed();
+  content = { text, size: new TextEncoder().encode(text).length };
+  byId("size").textContent = counted(content.size, "byte");
+  for (const pane of panes) pane.update();
+}
+
+function draw() {
+  byId("panes").classList.toggle("plain", !byId("whitespace").checked);
+  for (const pane of panes) pane.draw();
+}
+
+export function useModels(models, defaultModel) {
+  const [first, second] = panes;
+  offer(first.menu, models, [defaultModel]);
+  const others = ["o200k_base", "cl100k_base", ...models.map(({ name }) => name)];
+  offer(second.menu, models, others.filter((name) => name !== first.menu.value));
+  update();
+}
+
+input.value ||= TEXT;
+byId("panes").append(...panes.map(({ node }) => node));
+for (const id of ["text", "special", "wrap"]) byId(id).addEventListener("input", update);
+for (const id of ["by-token", "by-piece", "whitespace", "budget"]) {
+  byId(id).addEventListener("input", draw);
+}
+draw();

@@ -1,0 +1,116 @@
+"""Fills a request's message from JSON, by the proto's own description of it.
+
+It takes what protobuf's `json_format` takes. That is many times slower, cannot be paused, refuses a
+lone surrogate, and quotes a bad value whole, however large.
+"""
+
+from difflib import get_close_matches
+from functools import cache
+from typing import Any
+
+from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
+from google.protobuf.message import Message
+
+from tokenwell import InvalidInputError
+from tokenwell.chat.messages import describe, json_text
+from tokenwell.errors import quote
+from tokenwell.text import to_utf8
+from tokenwell_server.http.bodies import expect, ids, whole_number
+from tokenwell_server.rpc import wire
+from tokenwell_server.rpc.call import Call
+
+_JSON_SUFFIX = "_json"
+
+
+def to_message(kind: Descriptor, body: dict[str, Any], call: Call) -> Message:
+    """Gives its twin, as `wire.parser` does."""
+    message: Message = wire.twin(kind)()
+    _fill(message, kind, body, "", call)
+    return message
+
+
+def as_json(value: object, where: str) -> bytes:
+    """For a field that holds JSON. A lone surrogate stays the escape that it came as."""
+    return json_text(value, where).encode(errors="backslashreplace")
+
+
+def _fill(message: Any, kind: Descriptor, body: dict[str, Any], prefix: str, call: Call) -> None:
+    given: dict[object, str] = {}
+    for name, value in body.items():
+        field, where = _field(kind, name, prefix), prefix + name
+        if value is None:
+            continue
+        if (first := given.setdefault(field.containing_oneof or field, name)) != name:
+            raise InvalidInputError(f"{prefix}{first} and {where} are both set. Give one of them.")
+        if _is_inline(field, name, value):
+            setattr(message, field.name, as_json(value, where))
+        elif field.is_repeated:
+            _extend(getattr(message, field.name), field, expect(value, list, where), where, call)
+        elif field.message_type:
+            (part := getattr(message, field.name)).SetInParent()
+            _fill(part, field.message_type, expect(value, dict, where), f"{where}.", call)
+        else:
+            setattr(message, field.name, _scalar(field, value, where))
+
+
+def _extend(items: Any, field: FieldDescriptor, values: list[Any], where: str, call: Call) -> None:
+    if field.type == field.TYPE_UINT32:
+        items.extend(ids(values, where))
+        return
+    for index, value in call.paced(enumerate(values)):
+        place = f"{where}[{index}]"
+        if field.message_type:
+            _fill(items.add(), field.message_type, expect(value, dict, place), f"{place}.", call)
+        else:
+            items.append(_scalar(field, value, place))
+
+
+def _scalar(field: FieldDescriptor, value: object, where: str) -> object:
+    match field.type:
+        case field.TYPE_STRING:
+            return to_utf8(expect(value, str, where))
+        case field.TYPE_BOOL:
+            return expect(value, bool, where)
+        case field.TYPE_UINT32:
+            return whole_number(value, where)
+        case field.TYPE_UINT64:
+            return whole_number(value, where, bits=64)
+        case field.TYPE_ENUM if field.enum_type:
+            return _enum(field.enum_type, value, where)
+    raise NotImplementedError(f"no request had a field like {field.full_name} before")
+
+
+def _enum(kind: EnumDescriptor, value: object, where: str) -> int:
+    """Besides its name and its number, a value goes by its last word: `utf16`, `allow`."""
+    words = {choice.name.rpartition("_")[2].lower(): choice for choice in kind.values}
+    for word, choice in words.items():
+        if type(value) in (str, int) and value in (word, choice.name, choice.number):
+            return choice.number
+    shown = quote(value) if type(value) in (str, int) else describe(value)
+    raise InvalidInputError(f"{where} is {shown}; use one of {', '.join(list(words)[1:])}.")
+
+
+def _is_inline(field: FieldDescriptor, name: str, value: object) -> bool:
+    """Whether JSON that the proto carries in a string is given here as itself."""
+    if field.name.endswith(_JSON_SUFFIX):
+        return name not in (field.name, field.json_name)
+    return field.name == "tool_choice" and type(value) is dict
+
+
+def _field(kind: Descriptor, name: str, prefix: str) -> FieldDescriptor:
+    if field := _fields(kind).get(name):
+        return field
+    names = [field.name.removesuffix(_JSON_SUFFIX) for field in kind.fields]
+    near = get_close_matches(name[:100], names, 1)
+    hint = f"Did you mean {near[0]}?" if near else f"It has {', '.join(names) or 'none'}."
+    raise InvalidInputError(f"{prefix[:-1] or 'the request'} has no field {quote(name)}. {hint}")
+
+
+@cache
+def _fields(kind: Descriptor) -> dict[str, FieldDescriptor]:
+    return {
+        name: field
+        for field in kind.fields
+        for whole in (field.name, field.json_name)
+        for name in (whole, whole.removesuffix(_JSON_SUFFIX).removesuffix("Json"))
+    }

@@ -1,0 +1,72 @@
+"""Turns results, statuses and files into HTTP responses."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from aiohttp import web
+from grpc import StatusCode
+
+from tokenwell.errors import quote
+from tokenwell_server.http import failures, page
+from tokenwell_server.http.exchange import STALL_SECONDS
+from tokenwell_server.rpc.status import REQUEST_ID, Status
+
+_ALWAYS = {"Server": "tokenwell", "X-Content-Type-Options": "nosniff"}
+_JSON = {**_ALWAYS, "Content-Type": "application/json", "Cache-Control": "no-store"}
+_SLICE_BYTES = 2**18
+
+
+async def send(request: web.BaseRequest, body: bytes) -> web.StreamResponse:
+    """Returns once it is sent, so that the body counts against the worker's bound until then."""
+    response = web.Response(headers={**_JSON, "Content-Length": str(len(body))})
+    try:
+        await response.prepare(request)
+        for start in range(0, len(body), _SLICE_BYTES):
+            async with asyncio.timeout(STALL_SECONDS):
+                await response.write(body[start : start + _SLICE_BYTES])
+    except OSError:  # The caller has left, or reads no more.
+        if request.transport:
+            request.transport.abort()
+    return response
+
+
+def failure(status: Status, describe: failures.Describe) -> web.Response:
+    code = failures.http_status(status)
+    response = _json(code, describe(status), {REQUEST_ID: status.request_id})
+    if code in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        response.headers["Retry-After"] = "1"
+    if code is HTTPStatus.SERVICE_UNAVAILABLE:
+        response.force_close()
+    if code is HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def misdirected(code: HTTPStatus, message: str, **headers: str) -> web.Response:
+    """For a request that is no call. gRPC says UNIMPLEMENTED to those."""
+    is_refusal = code is HTTPStatus.FORBIDDEN
+    status = StatusCode.PERMISSION_DENIED if is_refusal else StatusCode.UNIMPLEMENTED
+    return _json(
+        code, {"error": {"code": code, "status": status.name, "message": message}}, headers
+    )
+
+
+def wrong_method(request: web.BaseRequest, allowed: str) -> web.Response:
+    message = f"{quote(request.path)} takes {allowed}, and this is {quote(request.method)}."
+    return misdirected(HTTPStatus.METHOD_NOT_ALLOWED, message, Allow=allowed)
+
+
+def file(request: web.BaseRequest, file: page.File) -> web.Response:
+    headers = {**_ALWAYS, "Content-Security-Policy": page.POLICY, "Cache-Control": "no-cache"}
+    headers["ETag"] = f'"{file.etag}"'
+    if any(tag.value == file.etag for tag in request.if_none_match or ()):
+        return web.Response(status=HTTPStatus.NOT_MODIFIED, headers=headers)
+    return web.Response(
+        body=file.data, content_type=file.content_type, charset="utf-8", headers=headers
+    )
+
+
+def _json(code: HTTPStatus, body: object, headers: Mapping[str, str]) -> web.Response:
+    return web.Response(status=code, body=json.dumps(body).encode(), headers={**_JSON, **headers})

@@ -1,0 +1,97 @@
+"""Writes a reply as JSON a part at a time, so that a large one can be paused, bounded and dropped.
+
+A message is written as protobuf's `json_format` would, with the proto's own names and with default
+values, except that a 64-bit number is a number.
+"""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from io import BytesIO
+from itertools import islice
+from typing import Any
+
+from google.protobuf.message import Message
+
+from tokenwell import LimitError
+from tokenwell_server.rpc.call import Call
+from tokenwell_server.settings import MB
+
+_BYTES_AT_A_TIME = 2**15
+_ITEMS_AT_A_TIME = 2**12
+
+
+def to_json(reply: object, call: Call, max_bytes: int) -> bytes:
+    """Beyond JSON's own types it takes messages, and iterators as long lists of small items."""
+    data, counted = BytesIO(), 0
+    for part in _parts(reply):
+        data.write(part.encode())
+        if data.tell() > max_bytes:
+            raise LimitError(
+                f"the reply is over {max_bytes / MB:g} MB as JSON, which is the limit "
+                "(--max-decoded-mb). Send the request in parts, or over gRPC."
+            )
+        if data.tell() > counted + _BYTES_AT_A_TIME:
+            call.hold(data.tell() - counted)
+            call.checkpoint()
+            counted = data.tell()
+    return data.getvalue()
+
+
+def _parts(value: object) -> Iterator[str]:
+    if isinstance(value, Message) and value.ByteSize() > _BYTES_AT_A_TIME:
+        value = _fields(value)
+    if isinstance(value, dict):
+        yield "{"
+        for place, (name, item) in enumerate(value.items()):
+            yield f"{',' * bool(place)}{_whole(name)}:"
+            yield from _parts(item)
+        yield "}"
+    elif isinstance(value, list):
+        yield "["
+        for place, item in enumerate(value):
+            yield "," * bool(place)
+            yield from _parts(item)
+        yield "]"
+    elif isinstance(value, Iterator):
+        yield "["
+        for place, items in enumerate(iter(lambda: list(islice(value, _ITEMS_AT_A_TIME)), [])):
+            yield "," * bool(place) + _whole(items)[1:-1]
+        yield "]"
+    elif isinstance(value, str) and len(value) > _BYTES_AT_A_TIME:
+        yield '"'
+        for start in range(0, len(value), _BYTES_AT_A_TIME):
+            yield _whole(value[start : start + _BYTES_AT_A_TIME])[1:-1]
+        yield '"'
+    else:
+        yield _whole(value)
+
+
+def _fields(message: Message) -> dict[str, Any]:
+    return {
+        field.name: _field(field, getattr(message, field.name))
+        for field in message.DESCRIPTOR.fields
+        if not field.has_presence or message.HasField(field.name)
+    }
+
+
+def _field(field: Any, value: Any) -> object:
+    if field.enum_type:
+        return field.enum_type.values_by_number[value].name
+    if not field.is_repeated:
+        return value
+    if isinstance(value, Mapping):
+        return dict(sorted(value.items()))
+    # No bound holds for the size of a text or a message. Pieces and tokens are bounded together.
+    return list(value) if field.message_type or field.name == "texts" else iter(value)
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return _fields(value) if isinstance(value, Message) else list(value)
+
+
+_whole = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, separators=(",", ":"), default=_plain
+).encode
