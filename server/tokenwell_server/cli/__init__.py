@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tokenwell
-from tokenwell_server.cli import counting, cutting, derived, models, serve, tokens, train
+from tokenwell_server.cli import counting, cutting, derived, models, serve, show, tokens, train
 from tokenwell_server.cli.output import complain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -18,6 +18,7 @@ for command in (
     cutting.chunk,
     tokens.encode,
     tokens.decode,
+    show.show,
     train.train,
     derived.shrink,
     derived.export,

@@ -71,12 +71,12 @@ def file_or_text_blocks(
     return blocks(name, advance, refuse_binary=refuse_binary)
 
 
-def argument_text(text: str) -> str:
+def argument_text(text: str, name: str = "--text") -> str:
     """Python hides an argument's invalid bytes in lone surrogates."""
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise InvalidInputError("--text is not valid UTF-8.") from None
+        raise InvalidInputError(f"{name} is not valid UTF-8.") from None
     return text
 
 

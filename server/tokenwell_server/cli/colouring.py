@@ -1,0 +1,95 @@
+"""Draws tokens for a terminal. No character of the text can act on it."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, TypeAlias
+
+import regex
+
+from tokenwell import Tokenization
+from tokenwell.budget.graphemes import GRAPHEMES
+
+if TYPE_CHECKING:
+    import tokenwell_client
+
+Tokens: TypeAlias = "Tokenization | tokenwell_client.Tokenization"
+
+# Black on pastels, from the 256 colours, reads the same in a light terminal and a dark one.
+_COLOURS = [f"\x1b[38;5;16;48;5;{colour}m" for colour in (153, 223, 157, 218, 183, 229)]
+_UNDERLINE, _RESET = "\x1b[4m", "\x1b[0m"
+_SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+# Joiners and variation selectors after a character are part of it.
+_UNSEEN = regex.compile(r"(?! |(?<=\S)[\u200c\u200d\ufe0e\ufe0f])[\p{Cc}\p{Cf}\p{Z}\p{DI}]")
+
+
+def as_text(text: str, tokens: Tokens, has_colour: bool) -> Iterator[str]:
+    """Line by line. A character that several tokens share has their number after it."""
+    line: list[str] = []
+    between = "" if has_colour else "│"
+    for part, owners in _cells(text, tokens):
+        for row in regex.findall(r"[^\n]*\n|[^\n]+", part):
+            shown = _visible(row).removesuffix("\\n") + "↵" if row[-1] == "\n" else _visible(row)
+            if len(owners) > 1:
+                shown = _UNDERLINE * has_colour + shown + str(len(owners)).translate(_SUPERSCRIPT)
+            line.append(_painted(shown, owners[-1]) if has_colour and owners else shown)
+            if row[-1] == "\n":
+                yield between.join(line)
+                line = []
+    if line:
+        yield between.join(line)
+
+
+def as_list(text: str, tokens: Tokens, has_colour: bool) -> Iterator[str]:
+    width = len(str(max(tokens.ids, default=0)))
+    listings = [data.hex(" ") for data in tokens.token_bytes]
+    column = min(max(map(len, listings), default=0), 35)
+    for index, id in enumerate(tokens.ids):
+        shown = _visible(_spelling(tokens, index))
+        shown = _painted(shown, index) if has_colour else f"│{shown}│"
+        yield f"{id:>{width}}  {listings[index]:<{column}}  {shown}"
+
+
+def _cells(text: str, tokens: Tokens) -> Iterator[tuple[str, range]]:
+    """The text in parts, each with the indexes of its tokens. What a model skips has none."""
+    for owners, group in groupby(_characters(text, tokens), key=lambda found: found[1]):
+        characters = [character for character, _ in group]
+        for part in characters if len(owners) > 1 else ["".join(characters)]:
+            yield part, owners
+
+
+def _characters(text: str, tokens: Tokens) -> Iterator[tuple[str, range]]:
+    """Each grapheme, and the spelling of each token that stands for no text, such as an EOS."""
+    spans = tokens.offsets
+    # An EOS lies at 0, like a BOS, and is told from one by its place.
+    covering = [index for index, (start, end) in enumerate(spans) if start < end]
+    last = covering[-1] + 1 if covering else 0
+    at = first = next = 0
+    while at < len(text):
+        end = at + 1 if text[at] == "\r" else GRAPHEMES.after(text, at)
+        while next < last and spans[next][0] == spans[next][1] <= at:
+            yield _spelling(tokens, next), range(next, next + 1)
+            next += 1
+        while first < next and spans[first][1] <= at:
+            first += 1
+        while next < last and spans[next][0] < end:
+            next += 1
+        yield text[at:end], range(first, next)
+        at = end
+    for index in range(next, len(spans)):
+        yield _spelling(tokens, index), range(index, index + 1)
+
+
+def _spelling(tokens: Tokens, index: int) -> str:
+    return tokens.token_bytes[index].decode(errors="backslashreplace")
+
+
+def _visible(text: str) -> str:
+    r"""
+    >>> print(_visible("\x1b[2J \u202eé\t"))
+    \x1b[2J \u202eé\t
+    """
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _painted(text: str, index: int) -> str:
+    return f"{_COLOURS[index % len(_COLOURS)]}{text}{_RESET}"
