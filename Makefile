@@ -12,7 +12,7 @@ DEVELOPING := .venv/dev-tools
 GENERATORS := .tools/generators
 export PATH := $(PATH):$(CURDIR)/.tools/programs/bin
 
-.PHONY: serve test test-hub test-fuzz test-install test-faults test-containers lint format stubs check-stubs bench programs clean
+.PHONY: serve test test-hub test-fuzz test-install test-faults test-browser test-containers lint format stubs check-stubs bench programs clean
 
 serve: $(INSTALLED)
 	@exec $(BIN)/tokenwell serve $(ARGS)
@@ -32,6 +32,9 @@ test-install: $(DEVELOPING) programs
 test-faults: $(DEVELOPING)
 	$(BIN)/pytest -m faults $(ARGS)
 
+test-browser: $(DEVELOPING)
+	$(BIN)/pytest -m browser $(ARGS)
+
 test-containers: $(DEVELOPING)
 	$(BIN)/pytest -m containers $(ARGS)
 
@@ -43,12 +46,14 @@ lint: $(DEVELOPING) programs check-stubs
 	cd $(KERNEL) && cargo fmt --check && cargo clippy --quiet --all-targets -- --deny warnings
 	buf lint proto
 	buf format --diff --exit-code proto
+	biome check --error-on-warnings
 
 format: $(DEVELOPING) programs
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	cd $(KERNEL) && cargo fmt
 	buf format --write proto
+	biome check --write
 
 stubs: $(GENERATORS)/installed
 	scripts/generate_stubs $(GENERATORS) client
@@ -62,9 +67,10 @@ bench: $(DEVELOPING)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 programs:
-	@command -v buf >/dev/null && command -v grpcurl >/dev/null \
-	  || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/programs -c conda-forge buf grpcurl \
-	  || { echo "Put buf and grpcurl on the PATH, or micromamba, which fetches them." >&2; exit 1; }
+	@{ command -v biome && command -v buf && command -v grpcurl; } >/dev/null \
+	  || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/programs -c conda-forge \
+	    biome=2.4 buf grpcurl \
+	  || { echo "Put biome, buf and grpcurl on the PATH, or micromamba, which fetches them." >&2; exit 1; }
 
 clean:
 	rm -rf .venv .tools build dist $(KERNEL)/target tokenizers/tokenwell/_kernel*.so

@@ -11,6 +11,7 @@ import pytest
 from reference import ROOT, copy_of_project
 from running import serving
 from tokenwell_client import Client
+from web import request
 
 pytestmark = pytest.mark.install
 
@@ -60,6 +61,7 @@ def test_it_installs_and_serves(repository, vocab, tmp_path, source, engine):
         serving("--models", vocab, command=command, env=env, cwd=tmp_path) as server,
         Client(server.address) as client,
     ):
+        assert request(server, "GET", "/playground/main.js").status == 200
         assert client.encode("Hello, world") == [15496, 11, 995]
         assert client.get_server_info().engine == engine
         assert f"on the {engine} engine" in server.banner

@@ -26,7 +26,9 @@ export async function call(rpc, request = {}, signal = null) {
 }
 
 async function explain(response, token) {
-  if (response.status === 401 && !token) return "This server needs an access token.";
+  if (response.status === 401) {
+    return token ? "This server does not know that token." : "This server needs an access token.";
+  }
   const message = (await response.json().catch(() => null))?.error?.message;
   if (!message) return `The server answered with status ${response.status}. Try again.`;
   // The page sends one item at a time, so its place in the batch says nothing.

@@ -56,7 +56,9 @@ function show(rows, messages, count, model) {
   });
   parts.push({ label: "tools", colour: "tools", tokens: count.tool_tokens });
   parts.push({ label: "start of the reply", colour: "reply", tokens: count.reply_tokens });
-  const verdict = count.exact ? element("span.badge.good", "exact") : element("span.badge", "estimate");
+  const verdict = count.exact
+    ? element("span.badge.good", "exact")
+    : element("span.badge", "estimate");
   const reasons = count.reasons.map((reason) => REASONS[reason] ?? reason);
   if (model.context_length) {
     reasons.push(`It takes ${percent(total, model.context_length)} of the model's context, \
@@ -64,7 +66,10 @@ which is ${counted(model.context_length, "token")}.`);
   }
   byId("chat-result").replaceChildren(
     element("div.summary", figures({ "prompt tokens": number(total) }), verdict),
-    ...shares(parts.filter(({ tokens }) => tokens), total),
+    ...shares(
+      parts.filter(({ tokens }) => tokens),
+      total,
+    ),
     ...reasons.map((reason) => element("p.hint", reason)),
   );
   byId("rendered").hidden = !count.prompt;
@@ -88,8 +93,16 @@ function shares(parts, total) {
 }
 
 function addMessage({ role, content }) {
-  const roles = element("select", { "aria-label": "Role" }, ROLES.map((r) => element("option", r)));
-  const text = element("textarea", { "aria-label": "Message", rows: 2, spellcheck: false }, content);
+  const roles = element(
+    "select",
+    { "aria-label": "Role" },
+    ROLES.map((r) => element("option", r)),
+  );
+  const text = element(
+    "textarea",
+    { "aria-label": "Message", rows: 2, spellcheck: false },
+    content,
+  );
   const remove = element("button.quiet", { "aria-label": "Remove this message" }, "✕");
   const head = element("div.controls", roles, element("span.share.hint"), remove);
   const row = element("li.card", head, text);
@@ -104,12 +117,12 @@ function addMessage({ role, content }) {
 }
 
 export function useModels(models) {
-  const openai = models.flatMap(({ name, state }) =>
-    (Object.hasOwn(OPENAI, name) ? OPENAI[name] : []).map((name) => ({ name, state, group: "OpenAI" })),
-  );
-  const others = models.filter(({ origin }) => origin !== "MODEL_ORIGIN_BUILTIN");
-  const builtin = models.filter((model) => !others.includes(model));
-  offer(menu, [...openai, ...others, ...builtin], ["gpt-4o", "gpt-4", ...others.map((m) => m.name), "gpt2"]);
+  const openai = Object.entries(OPENAI).flatMap(([encoding, names]) => {
+    const { state } = models.find(({ name }) => name === encoding);
+    return names.map((name) => ({ name, state, group: "OpenAI" }));
+  });
+  const own = models.filter(({ origin }) => origin === "MODEL_ORIGIN_CONFIGURED");
+  offer(menu, [...openai, ...models], ["gpt-4o", "gpt-4", ...own.map(({ name }) => name), "gpt2"]);
   update();
 }
 

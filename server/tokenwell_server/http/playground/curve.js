@@ -7,7 +7,10 @@ const MARGIN = { left: 62, right: 26, top: 14, bottom: 46 };
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 export function curve(points) {
-  const sizes = [points[0].vocab_size, Math.max(points.at(-1).vocab_size, points[0].vocab_size + 1)];
+  const sizes = [
+    points[0].vocab_size,
+    Math.max(points.at(-1).vocab_size, points[0].vocab_size + 1),
+  ];
   const label = "Tokens against vocabulary size. The left and right arrow keys move along it.";
   const plot = shape("svg", { height: HEIGHT, tabindex: 0, role: "group", "aria-label": label });
   const reading = element("figcaption.hint", { role: "status" });
@@ -34,7 +37,9 @@ export function curve(points) {
         shape("line", { x1: MARGIN.left, x2: right, y1: y(count), y2: y(count) }),
         shape("text.left", { x: MARGIN.left - 8, y: y(count) + 4 }, number(count)),
       ]),
-      ...ticks(sizes, width / 80).map((size) => shape("text", { x: x(size), y: y(0) + 18 }, number(size))),
+      ...ticks(sizes, width / 80).map((size) =>
+        shape("text", { x: x(size), y: y(0) + 18 }, number(size)),
+      ),
       shape("text", { x: (MARGIN.left + right) / 2, y: HEIGHT - 8 }, "vocabulary size"),
       shape("polygon", { points: `${line} ${floor}` }),
       shape("polyline", { points: line }),
@@ -53,7 +58,10 @@ export function curve(points) {
   return figure;
 }
 
-const scale = ([low, high], [from, to]) => (value) => from + ((to - from) * (value - low)) / (high - low);
+const scale =
+  ([low, high], [from, to]) =>
+  (value) =>
+    from + ((to - from) * (value - low)) / (high - low);
 
 /** Up to about `most` round numbers in a range. */
 function ticks([low, high], most) {
@@ -61,5 +69,8 @@ function ticks([low, high], most) {
   const power = 10 ** Math.floor(Math.log10(least));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
   const first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, at) => (first + at) * step);
+  return Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, at) => (first + at) * step,
+  );
 }

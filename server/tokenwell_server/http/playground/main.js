@@ -8,6 +8,7 @@ import * as text from "./text.js";
 import "./train.js";
 
 const THEME = "tokenwell.theme";
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const tabs = [...document.querySelectorAll("[role=tab]")];
 const [access, trouble] = [byId("access"), byId("trouble")];
 
@@ -35,7 +36,7 @@ function showTab() {
 }
 
 function showTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const system = prefersDark.matches ? "dark" : "light";
   const theme = localStorage.getItem(THEME);
   document.documentElement.style.colorScheme = theme ?? "";
   byId("theme").ariaPressed = String((theme ?? system) === "dark");
@@ -70,6 +71,7 @@ news.addEventListener("refused", () => {
 });
 news.addEventListener("models", connect);
 trouble.querySelector("button").addEventListener("click", connect);
+prefersDark.addEventListener("change", showTheme);
 addEventListener("hashchange", showTab);
 
 showTab();

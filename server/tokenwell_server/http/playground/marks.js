@@ -4,21 +4,21 @@ import { element } from "./dom.js";
 
 // A flag's tags, and joiners and variation selectors after a character, are part of that character.
 const UNSEEN =
-  /(\u{1f3f4}[\u{e0020}-\u{e007f}]{1,7}|(?<=\S)[\u200c\u200d\ufe0e\ufe0f])| +|[\p{Cc}\p{Cf}\p{Z}\p{DI}]/gu;
+  /(\u{1f3f4}[\u{e0020}-\u{e007f}]{1,7}|(?<=\S)(?:\p{Join_Control}|\ufe0e|\ufe0f))| +|[\p{Cc}\p{Cf}\p{Z}\p{DI}]/gu;
 
 const NAMES = {
-  0x00: "NUL",
-  0x0d: "CR",
-  0x1b: "ESC",
-  0xa0: "NBSP",
-  0xad: "SHY",
-  0x200b: "ZWSP",
-  0x200c: "ZWNJ",
-  0x200d: "ZWJ",
-  0x200e: "LRM",
-  0x200f: "RLM",
-  0x202e: "RLO",
-  0xfeff: "BOM",
+  0: "NUL",
+  13: "CR",
+  27: "ESC",
+  160: "NBSP",
+  173: "SHY",
+  8203: "ZWSP",
+  8204: "ZWNJ",
+  8205: "ZWJ",
+  8206: "LRM",
+  8207: "RLM",
+  8238: "RLO",
+  65279: "BOM",
 };
 
 /** The text as strings and elements. */

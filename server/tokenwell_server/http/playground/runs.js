@@ -56,7 +56,11 @@ export function pieceRuns(tokens, pieces) {
 }
 
 function table(headings, first, next, row) {
-  const line = (tag, cells) => element("tr", cells.map((cell) => element(tag, cell)));
+  const line = (tag, cells) =>
+    element(
+      "tr",
+      cells.map((cell) => element(tag, cell)),
+    );
   const length = Math.min(next - first, MOST_ROWS);
   const rest = next - first - length;
   return element(

@@ -1,7 +1,7 @@
 // What the tabs hold before anyone types.
 
 export const TEXT = `A model never sees letters. It sees tokens, like these.
-Unbelievably, 1234567 + 89 isn't three of them.
+Unbelievably, 1234567 + 89 takes more than three.
 토큰은 글자가 아닙니다. 🦉🌙
 الكلمات تصبح أرقامًا
 def mean(xs):

@@ -36,7 +36,11 @@ export function useModels(models, defaultModel) {
   const [first, second] = panes;
   offer(first.menu, models, [defaultModel]);
   const others = ["o200k_base", "cl100k_base", ...models.map(({ name }) => name)];
-  offer(second.menu, models, others.filter((name) => name !== first.menu.value));
+  offer(
+    second.menu,
+    models,
+    others.filter((name) => name !== first.menu.value),
+  );
   update();
 }
 

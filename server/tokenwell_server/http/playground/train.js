@@ -67,7 +67,12 @@ function mergesOf(merges) {
     element(
       "tr",
       element("td", String(id)),
-      element("td", element("bdi.spelling.c0", marked(left)), " + ", element("bdi.spelling.c1", marked(right))),
+      element(
+        "td",
+        element("bdi.spelling.c0", marked(left)),
+        " + ",
+        element("bdi.spelling.c1", marked(right)),
+      ),
       element("td", number(occurrences)),
     );
   const extend = () => {
@@ -76,10 +81,17 @@ function mergesOf(merges) {
   };
   more.addEventListener("click", extend);
   extend();
-  const head = element("tr", ["id", "pair", "occurrences"].map((name) => element("th", name)));
+  const head = element(
+    "tr",
+    ["id", "pair", "occurrences"].map((name) => element("th", name)),
+  );
   const table = element("table", element("thead", head), body);
   const region = { tabindex: 0, role: "group", "aria-label": "Merges" };
-  return element("div.card", element("h2", "Merges, earliest first"), element("div.merges", region, table, more));
+  return element(
+    "div.card",
+    element("h2", "Merges, earliest first"),
+    element("div.merges", region, table, more),
+  );
 }
 
 byId("corpus").value ||= CORPUS;
