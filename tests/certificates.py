@@ -1,5 +1,7 @@
 """A certificate authority for tests, and what it signs."""
 
+import ssl
+
 import grpc
 import trustme
 
@@ -22,3 +24,10 @@ class Authority:
 
     def trusted(self, identity=()):
         return grpc.ssl_channel_credentials(self._ca.cert_pem.bytes(), *identity)
+
+    def for_https(self, is_known=False):
+        """A known caller has a certificate."""
+        context = ssl.create_default_context(cadata=self._ca.cert_pem.bytes().decode())
+        if is_known:
+            self._ca.issue_cert("caller.example").configure_cert(context)
+        return context

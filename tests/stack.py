@@ -27,7 +27,8 @@ class Stack:
         self.folder = folder
         names = "TOKENWELL_PORT", "TOKENWELL_HTTP_PORT", "PROMETHEUS_PORT"
         ports = {name: str(free_port()) for name in names}
-        self.address, self.http, self.prometheus = (f"127.0.0.1:{p}" for p in ports.values())
+        self.address, http, self.prometheus = (f"127.0.0.1:{p}" for p in ports.values())
+        self.http = f"http://{http}"
         outside = {k: v for k, v in os.environ.items() if not k.startswith("TOKENWELL_")}
         self.name = f"tokenwell-test-{secrets.token_hex(3)}"
         self.env = {**outside, **ports, "COMPOSE_PROJECT_NAME": self.name, **variables}
@@ -49,10 +50,13 @@ class Stack:
 
     def replicas_in_use(self):
         """By HAProxy's own account."""
-        url = f"http://{self.http}/metrics?scope=backend"
+        url = f"{self.http}/metrics?scope=backend"
         with suppress(OSError), urllib.request.urlopen(url, timeout=10) as response:
-            name = b'haproxy_backend_active_servers{proxy="replicas"}'
-            return next(int(line.split()[1]) for line in response if line.startswith(name))
+            names = tuple(
+                b'haproxy_backend_active_servers{proxy="%s"}' % proxy
+                for proxy in (b"replicas", b"web")
+            )
+            return min(int(line.split()[1]) for line in response if line.startswith(names))
 
     def settle(self, replicas=2):
         def is_settled():

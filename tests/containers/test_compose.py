@@ -17,6 +17,7 @@ from running import eventually, is_serving
 from stack import composed, run
 from tokenwell_client import Client, CutOffError, UnavailableError, UnknownModelError
 from traffic import lossless_traffic, open_stream, open_train
+from web import answer, post, request
 
 pytestmark = pytest.mark.containers
 
@@ -49,6 +50,17 @@ def test_it_serves_exact_ids_from_the_kernel(stack, client):
     with grpc.insecure_channel(stack.address) as channel:
         services = ProtoReflectionDescriptorDatabase(channel).get_services()
     assert "tokenwell.v1.TokenizerService" in services
+
+
+def test_json_and_the_playground_pass_through_the_proxy(stack, client):
+    large = reference.text("tinyshakespeare")
+    assert answer(stack, "/v1/Count", texts=[large])["counts"] == [client.count(large)]
+    assert answer(stack, "/llamacpp/tokenize", content="Hello") == {"tokens": [15496]}
+    assert b"playground/main.js" in request(stack, "GET", "/").data
+    assert request(stack, "GET", "/playground/main.js").status == 200
+    assert post(stack, "/v1/Count", {}, {"Origin": stack.http}).status == 200
+    assert post(stack, "/v1/Count", {}, {"Origin": "http://other.example"}).status == 403
+    assert "not JSON" in post(stack, "/v1/Count", b"{").message
 
 
 def test_nothing_runs_as_root_or_is_published_beyond_loopback(stack):

@@ -1,5 +1,6 @@
 """The compose file with mutual TLS, tokens, a folder of models and a low limit."""
 
+import ssl
 from contextlib import ExitStack
 
 import pytest
@@ -15,6 +16,7 @@ from tokenwell_client import (
     UnavailableError,
 )
 from traffic import open_stream
+from web import post, request
 
 pytestmark = pytest.mark.containers
 
@@ -48,6 +50,14 @@ def test_its_settings_take_effect(project, vocab, tmp_path):
                 with pytest.raises(OverloadedError, match="its proxy"):
                     client.count("a")
             eventually(lambda: stack.query("sum(haproxy_backend_requests_denied_total)") == [1])
+        bearer, text = {"Authorization": f"Bearer {TOKEN}"}, {"texts": ["Hello, world"]}
+        https = authority.for_https(is_known=True)
+        assert post(stack, "/v1/Count", text, bearer, https).json["counts"] == [3]
+        assert post(stack, "/v1/Count", text, None, https).status == 401
+        assert "Use https://" in post(stack, "/v1/Count", text, bearer).message
+        assert request(stack, "GET", "/healthz").status == 200
+        with pytest.raises((ssl.SSLError, ConnectionError)):
+            post(stack, "/v1/Count", text, bearer, authority.for_https())
         for tls, token, error in (
             (known, None, UnauthenticatedError),
             (None, TOKEN, UnavailableError),

@@ -71,10 +71,7 @@ def test_with_tls_no_call_passes_without_it(tmp_path):
     authority.write_server_files(tmp_path)
     flags = ["--tls-cert", tmp_path / "server.crt", "--tls-key", tmp_path / "server.key"]
     with serving("--default-model=bytes", *flags, "--tls-client-ca", tmp_path / "ca.crt") as server:
-        known, stranger = (ssl.create_default_context(cafile=tmp_path / "ca.crt") for _ in "12")
-        (tmp_path / "caller.pem").write_bytes(b"".join(authority.identity()))
-        known.load_cert_chain(tmp_path / "caller.pem")
-
+        known, stranger = authority.for_https(is_known=True), authority.for_https()
         assert post(server, "/v1/Count", {"texts": ["ab"]}, tls=known).json["counts"] == [2]
         for path in "/", "/metrics", "/healthz":
             assert request(server, "GET", path, tls=known).status == 200
