@@ -27,6 +27,7 @@ from benchmarks import (
     targets,
     threads,
     train,
+    web,
 )
 from benchmarks.targets import Target
 
@@ -49,6 +50,7 @@ def main() -> None:
         "service": lambda: service.run(model, corpora),
         "small-calls": lambda: small_calls.run(model, first),
         "latency": lambda: latency.run(model, corpora),
+        "web": lambda: web.run(model, corpora),
         "budget": lambda: budget.run(models[len(models) // 2 :], paths),
         "files": lambda: files.run(model, first),
     }

@@ -50,7 +50,7 @@ def run(model: str, corpora: dict[str, list[str]]) -> None:
     table(title, "during", "median", "p99", "p99 over idle", "bulk MB/s")
     taken: dict[str, list[float]] = {load: [] for load in LOADS}
     speeds: dict[str, list[float]] = {load: [] for load in LOADS}
-    with fresh_server(model) as (client, _):
+    with fresh_server(model) as (client, *_):
         for load in [*LOADS] * ROUNDS:
             with ExitStack() as running:
                 jobs = [_repeating(job, client.address, texts) for job in LOADS[load]]

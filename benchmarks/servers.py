@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 import grpc
@@ -20,6 +21,7 @@ _SERVE = "serve --engine=native --host=127.0.0.1 --port=0 --http-port=0 --log-le
 class Running(NamedTuple):
     client: Client
     pid: int
+    http: str
 
 
 @contextmanager
@@ -43,9 +45,10 @@ def _started(*command: str) -> Iterator[Running]:
         [sys.executable, "-m", *command], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            found = (re.search(r"gRPC +(\S+)", line) for line in server.stdout or ())
-            with Client(next(filter(None, found))[1]) as client:
-                yield Running(client, server.pid)
+            found = (re.search(r"127\.0\.0\.1:\d+", line) for line in server.stdout or ())
+            address, http = (place[0] for place in islice(filter(None, found), 2))
+            with Client(address) as client:
+                yield Running(client, server.pid, http)
         finally:
             server.kill()
 
@@ -60,7 +63,7 @@ def _serve_nothing() -> None:
     server.add_registered_method_handlers("tokenwell.v1.TokenizerService", {"Count": count})
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
-    print(f"gRPC 127.0.0.1:{port}", flush=True)
+    print(f"gRPC 127.0.0.1:{port}\nno HTTP 127.0.0.1:0", flush=True)
     server.wait_for_termination()
 
 

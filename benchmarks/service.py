@@ -34,6 +34,6 @@ def run(model: str, corpora: dict[str, list[str]]) -> list[Target]:
 
 def _cold(model: str, call: str, texts: list[str]) -> float:
     batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
-    with fresh_server(model) as (client, _):
+    with fresh_server(model) as (client, *_):
         getattr(client, call)([])
         return seconds(partial(each, getattr(client, call), batches))

@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,10 +38,13 @@ def test_the_list_of_models_is_valid(tmp_path):
     assert (catalog.resolve("chat").name, catalog.context_length("gpt-4.1")) == ("smol", 1_047_576)
 
 
-def test_counting(vocab, tmp_path):
+@pytest.mark.parametrize("page", ["counting.md", "cli.md", "http.md"])
+def test_shell_sessions(page, server, vocab, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, "TOKENWELL_MODELS": str(vocab)}
-    steps = examples("counting.md", "console").split("$ ")[1:]
+    steps = examples(page, "console").replace("127.0.0.1:8080", server.http).split("$ ")[1:]
+    if page == "http.md" and not shutil.which("jq"):
+        reference.missing("jq is not on the PATH")
     assert steps
     for command, _, shown in (step.partition("\n") for step in steps):
         done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, stdout=subprocess.PIPE)

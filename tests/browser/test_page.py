@@ -10,11 +10,17 @@ pytestmark = pytest.mark.browser
 TOKEN = "user-0123456789abcdef"
 
 
-def test_it_loads_nothing_from_elsewhere(blank, server):
+def test_the_first_view(blank, server):
+    """It loads nothing from elsewhere."""
     asked = []
     blank.on("request", lambda request: asked.append(request.url))
     blank.goto(server.http)
-    blank.locator(".cell", has_text="🦉").first.hover()
+    blank.set_viewport_size({"width": 1180, "height": 810})
+    expect(blank.locator(".pane[aria-busy=false]")).to_have_count(2)
+    blank.get_by_label("Budget").fill("100")
+    blank.get_by_label("Budget").blur()
+    blank.locator(".cell", has_text="🦉").last.hover()
+    expect(blank.locator("#tip b")).to_have_count(3)
     assert {url.startswith(f"{server.http}/") for url in asked} == {True}
 
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pipelines
 import tokenwell
 from reference import oracle
 from tokenwell import InvalidInputError, LimitError
@@ -55,3 +56,15 @@ def test_a_stream_holds_back_only_what_may_become_a_character():
         *["", "", "\ufffd"],
     ]
     assert [decoder.feed([0x89]) for _ in range(8000)] == ["\ufffd"] * 8000
+
+
+@pytest.mark.parametrize("name", ["roberta", "llama3", "wordpiece", "mistral"])
+def test_tokens_have_their_makers_names(name, tmp_path):
+    theirs = pipelines.theirs(name)
+    ours = pipelines.ours(theirs, tmp_path)
+    ids = range(theirs.get_vocab_size())
+    assert ours.token_names(ids) == list(map(theirs.id_to_token, ids))
+    before, after = ours.added_ids
+    assert [*before, *ours.encode("the"), *after] == theirs.encode("the").ids
+    with pytest.raises(tokenwell.InvalidInputError, match="highest id"):
+        ours.token_names([len(ids)])

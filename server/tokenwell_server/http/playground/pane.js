@@ -27,6 +27,7 @@ export class Pane {
   update = latest(async () => {
     if (!this.menu.value) return;
     this.node.ariaBusy = "true";
+    if (this.#result?.model.name !== this.menu.value) this.#about.textContent = "Loading…";
     let failure = null;
     try {
       this.#result = await encode(this.menu.value, this.#settings());
