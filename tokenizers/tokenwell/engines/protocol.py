@@ -12,6 +12,9 @@ Step: TypeAlias = tuple[int, int, int, int]
 Weighted: TypeAlias = Sequence[tuple[Sequence[int], int]]
 """Distinct pieces as rows of symbols, each with its count, in order of first occurrence."""
 
+Counted: TypeAlias = list[tuple[bytes, int]]
+"""Distinct pieces, each with its count, in order of first occurrence."""
+
 
 class Splitter(Protocol):
     def split(self, text: bytes) -> list[str]:
@@ -57,6 +60,11 @@ class Learner(Protocol):
 class Corpus(Protocol):
     def add(self, text: bytes) -> bool:
         """False if the distinct pieces no longer fit, which leaves `text` half added."""
+
+    def add_counted(self, counted: Counted) -> bool:
+        """As `add` would for the text that another corpus counted."""
+
+    def counted(self) -> Counted: ...
 
     def learner(self, max_length: int) -> Learner:
         """Hands the pieces over, and leaves the corpus empty. No token passes `max_length`."""

@@ -2,6 +2,14 @@
 
 from tokenwell.training.methods import DEFAULT_VOCAB_SIZE
 from tokenwell.training.report import LearntMerge, TrainReport
-from tokenwell.training.trainer import Document, Trainer, train
+from tokenwell.training.trainer import CorpusCounts, Document, Trainer, train
 
-__all__ = ["DEFAULT_VOCAB_SIZE", "Document", "LearntMerge", "TrainReport", "Trainer", "train"]
+__all__ = [
+    "DEFAULT_VOCAB_SIZE",
+    "CorpusCounts",
+    "Document",
+    "LearntMerge",
+    "TrainReport",
+    "Trainer",
+    "train",
+]

@@ -102,8 +102,7 @@ class ByteLevel(Method):
         longest = self.options.max_token_length
         if not isinstance(self.corpus, PieceCounts):
             return self._merge(self.corpus.learner(longest), 256)
-        pieces = [(piece.encode(), count) for piece, count in self.corpus.counts.items()]
-        return self._merge(self.options.engine.learner(pieces, 256, longest), 256)
+        return self._merge(self.options.engine.learner(self.corpus.counted(), 256, longest), 256)
 
     def regrouper(self) -> Regrouper:
         split, special_tokens = self.options.split, self.options.special_tokens

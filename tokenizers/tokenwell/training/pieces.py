@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from tokenwell.engines.protocol import Counted
+
 _AT_A_TIME = 10_000
 
 
@@ -16,14 +18,20 @@ class PieceCounts:
 
     def add(self, text: bytes) -> bool:
         """False once the distinct pieces no longer fit."""
-        for run in self._runs(text):
-            before = len(self.counts)
-            self.counts.update(run)
-            fresh = islice(reversed(self.counts), len(self.counts) - before)
-            self._room -= sum(len(piece.encode()) for piece in fresh)
-            if self._room < 0:
-                return False
-        return True
+        return all(map(self._update, self._runs(text)))
+
+    def add_counted(self, counted: Counted) -> bool:
+        return self._update({piece.decode(): count for piece, count in counted})
+
+    def counted(self) -> Counted:
+        return [(piece.encode(), count) for piece, count in self.counts.items()]
+
+    def _update(self, pieces: Iterable[str]) -> bool:
+        before = len(self.counts)
+        self.counts.update(pieces)
+        fresh = islice(reversed(self.counts), len(self.counts) - before)
+        self._room -= sum(len(piece.encode()) for piece in fresh)
+        return self._room >= 0
 
 
 def matches(pattern: re.Pattern[str], text: bytes) -> Iterator[list[str]]:

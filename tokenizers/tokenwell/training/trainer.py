@@ -3,9 +3,10 @@
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from tokenwell import engines, specials
+from tokenwell.engines.protocol import Counted
 from tokenwell.errors import (
     InvalidInputError,
     LimitError,
@@ -14,7 +15,7 @@ from tokenwell.errors import (
     require_at_least,
     require_one_of,
 )
-from tokenwell.split import custom
+from tokenwell.split import custom, seams
 from tokenwell.text import Text, explaining_bad_utf8, to_utf8
 from tokenwell.tokenizer import DEFAULT_CACHE_BYTES, Tokenizer
 from tokenwell.training import report
@@ -24,6 +25,16 @@ from tokenwell.training.report import TrainReport
 
 Document: TypeAlias = Text | Iterable[Text]
 """A text, or its parts in order, such as an open file."""
+
+
+class CorpusCounts(NamedTuple):
+    """All that a Trainer keeps of its documents. It can be pickled."""
+
+    counted_by: tuple[str, str, frozenset[str]]
+    """The kind, the split and the special tokens."""
+    pieces: Counted
+    size_bytes: int
+    specials_seen: int
 
 
 class Trainer:
@@ -60,11 +71,18 @@ class Trainer:
             max_piece_bytes,
         )
         self.corpus_bytes = 0
+        self._counted_by = kind, options.split, frozenset(special_tokens)
         self._method = METHODS[kind](options)
         self._specials = specials.pattern(frozenset(map(str.encode, special_tokens)))
         self._documents = self._specials_seen = 0
         self._open: OpenDocument | None = None
         self._started = False
+
+    @property
+    def has_seams(self) -> bool:
+        """Whether a document that is cut as `split/seams.py` does has the same pieces."""
+        kind, split, _ = self._counted_by
+        return kind == "char" or (kind == "bpe" and split in seams.SPLITS)
 
     @property
     def merges_wanted(self) -> int:
@@ -107,11 +125,26 @@ class Trainer:
             document = ""
         self.add(document)
 
+    def counts(self) -> CorpusCounts:
+        """What has been added, for the `add_counts` of a Trainer in another process."""
+        self._require_between_documents()
+        pieces = self._method.corpus.counted()
+        return CorpusCounts(self._counted_by, pieces, self.corpus_bytes, self._specials_seen)
+
+    def add_counts(self, counts: CorpusCounts) -> None:
+        """The same as adding the other Trainer's documents here, so order decides ties."""
+        self._require_between_documents()
+        if counts.counted_by != self._counted_by:
+            raise InvalidInputError(
+                "these counts have another kind, split or special tokens. Make the Trainers alike."
+            )
+        self._require_fit(self._method.corpus.add_counted(counts.pieces))
+        self.corpus_bytes += counts.size_bytes
+        self._specials_seen += counts.specials_seen
+
     def learn(self) -> Iterator[int]:
         """Learns the merges, and yields every so often how many there are."""
-        self._require_not_started()
-        if self._open:
-            raise InvalidInputError("the last text continues, but none follows. Send the rest.")
+        self._require_between_documents()
         if not self.corpus_bytes:
             raise InvalidInputError("the corpus is empty. Give at least one text that is not.")
         self._started = True
@@ -136,12 +169,20 @@ class Trainer:
     def _count(self, text: bytes) -> None:
         parts = self._specials.split(text)[::2]
         with explaining_bad_utf8([text]):
-            if not all(map(self._method.corpus.add, parts)):
-                raise LimitError(
-                    f"the corpus has over {self._method.options.max_piece_bytes / 1e6:g} MB of "
-                    "distinct pieces. Train on less text, or with a split."
-                )
+            self._require_fit(all(map(self._method.corpus.add, parts)))
         self._specials_seen += len(parts) - 1
+
+    def _require_fit(self, fits: bool) -> None:
+        if not fits:
+            raise LimitError(
+                f"the corpus has over {self._method.options.max_piece_bytes / 1e6:g} MB of "
+                "distinct pieces. Train on less text, or with a split."
+            )
+
+    def _require_between_documents(self) -> None:
+        self._require_not_started()
+        if self._open:
+            raise InvalidInputError("the last text continues, but none follows. Send the rest.")
 
     def _require_not_started(self) -> None:
         if self._started:

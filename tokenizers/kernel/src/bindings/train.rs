@@ -1,6 +1,7 @@
 //! Training, in steps that Python takes one at a time.
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use super::text::utf8;
 use super::{Splitter, detached};
@@ -18,6 +19,14 @@ impl Corpus {
 
     fn add(&mut self, py: Python, text: &[u8]) -> PyResult<bool> {
         detached(py, || utf8(text).map(|text| self.0.add(text)))
+    }
+
+    fn add_counted(&mut self, counted: Vec<(Bound<'_, PyBytes>, u64)>) -> bool {
+        self.0.add_counted(counted.iter().map(|(piece, count)| (piece.as_bytes(), *count)))
+    }
+
+    fn counted(&self) -> Vec<(&[u8], u64)> {
+        self.0.counts.iter().map(|(piece, count)| (&**piece, *count)).collect()
     }
 
     fn learner(&mut self, py: Python, max_length: usize) -> PyResult<Learner> {

@@ -28,24 +28,34 @@ impl Corpus {
         let mut done = 0;
         while done < text.len() {
             done = self.splitter.split(text, done, usize::MAX, &mut self.edges);
-            if !self.count_pieces(text.as_bytes()) {
+            let pieces = self.edges.pieces().map(|range| (&text.as_bytes()[range], 1));
+            if !count(&mut self.counts, &mut self.room, pieces) {
                 return false;
             }
         }
         true
     }
 
-    fn count_pieces(&mut self, text: &[u8]) -> bool {
-        for piece in self.edges.pieces().map(|range| &text[range]) {
-            if let Some(count) = self.counts.get_mut(piece) {
-                *count += 1;
-            } else if piece.len() <= self.room {
-                self.room -= piece.len();
-                self.counts.insert(piece.into(), 1);
-            } else {
-                return false;
-            }
-        }
-        true
+    /// As `add` would for the text in which another corpus counted these pieces.
+    pub fn add_counted<'a>(&mut self, counted: impl Iterator<Item = (&'a [u8], u64)>) -> bool {
+        count(&mut self.counts, &mut self.room, counted)
     }
+}
+
+fn count<'a>(
+    counts: &mut PieceCounts,
+    room: &mut usize,
+    pieces: impl Iterator<Item = (&'a [u8], u64)>,
+) -> bool {
+    for (piece, times) in pieces {
+        if let Some(count) = counts.get_mut(piece) {
+            *count += times;
+        } else if piece.len() <= *room {
+            *room -= piece.len();
+            counts.insert(piece.into(), times);
+        } else {
+            return false;
+        }
+    }
+    true
 }

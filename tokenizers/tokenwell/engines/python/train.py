@@ -8,11 +8,13 @@ to end in order of first occurrence, which makes "first in the corpus" the lowes
 """
 
 from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
+from itertools import repeat
 from typing import TypeAlias
 
-from tokenwell.engines.protocol import Step, Weighted
+from tokenwell.engines.protocol import Counted, Step, Weighted
 from tokenwell.engines.python.split import Splitter
 from tokenwell.kinds.base import Pair
 
@@ -30,15 +32,21 @@ class Corpus:
         self._room = max_bytes
 
     def add(self, text: bytes) -> bool:
-        for piece in map(str.encode, self._splitter.pieces(text)):
+        return self.add_counted(zip(map(str.encode, self._splitter.pieces(text)), repeat(1)))
+
+    def add_counted(self, counted: Iterable[tuple[bytes, int]]) -> bool:
+        for piece, count in counted:
             if piece in self._counts:
-                self._counts[piece] += 1
+                self._counts[piece] += count
             elif len(piece) <= self._room:
                 self._room -= len(piece)
-                self._counts[piece] = 1
+                self._counts[piece] = count
             else:
                 return False
         return True
+
+    def counted(self) -> Counted:
+        return list(self._counts.items())
 
     def learner(self, max_length: int) -> "Learner":
         counts, self._counts = self._counts, {}
