@@ -4,6 +4,7 @@ import pytest
 
 from tokenwell import InvalidInputError
 from tokenwell_server.cli import inputs
+from tokenwell_server.cli.corpus import lines
 from tokenwell_server.cli.inputs import read_text
 
 TEXT = "Hello,\r\nwörld 🦉\n"
@@ -28,13 +29,14 @@ def test_gzip_in_several_members_and_characters_across_blocks(tmp_path, monkeypa
     data = (TEXT * 9).encode(encoding)
     (tmp_path / "f").write_bytes(gzip.compress(data[:33]) + gzip.compress(data[33:]))
     assert (
-        list(inputs.lines(inputs.blocks(str(tmp_path / "f")))) == ["Hello,\r\n", "wörld 🦉\n"] * 9
+        list(lines.text_lines(inputs.blocks(str(tmp_path / "f"))))
+        == ["Hello,\r\n", "wörld 🦉\n"] * 9
     )
 
 
 def test_only_three_line_ends_end_a_line():
     blocks = ["a\r", "\nb\rc\u2028\x85", "\x0cd\r", "e"]
-    assert list(inputs.lines(blocks)) == ["a\r\n", "b\r", "c\u2028\x85\x0cd\r", "e"]
+    assert list(lines.text_lines(blocks)) == ["a\r\n", "b\r", "c\u2028\x85\x0cd\r", "e"]
 
 
 @pytest.mark.parametrize(

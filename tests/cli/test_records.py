@@ -11,16 +11,21 @@ from hypothesis import strategies as st
 from chats import TOOLS, user
 from texts import mixed_text
 from tokenwell import InvalidInputError
-from tokenwell_server.cli.counting import json_lines, tables
-from tokenwell_server.cli.inputs import lines
+from tokenwell_server.cli.corpus import json_lines, tables
+from tokenwell_server.cli.corpus.lines import byte_lines, text_lines
+from tokenwell_server.cli.corpus.records import BadRecords
 
 
 def table(text, *columns, quotes=True):
-    return list(tables.read(lines([text]), columns or ["text"], quotes))
+    return list(tables.read(text_lines([text]), columns or ["text"], quotes, BadRecords()))
 
 
 def jsonl(text, *fields):
-    return list(json_lines.read(lines([text]), fields, chats=False))
+    return [
+        r
+        for run in byte_lines([text.encode()])
+        for r in json_lines.read(run, fields, False, BadRecords())
+    ]
 
 
 def texts(records):

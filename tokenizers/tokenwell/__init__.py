@@ -9,6 +9,7 @@ from tokenwell.batch import EncodedBatch
 from tokenwell.budget import Chunk, Truncation
 from tokenwell.catalog import Catalog
 from tokenwell.chat import ChatCount, FittedChat
+from tokenwell.data import Shards, Windows, windows
 from tokenwell.errors import (
     DamagedModelError,
     InvalidInputError,
@@ -16,6 +17,7 @@ from tokenwell.errors import (
     ModelExistsError,
     ModelUnavailableError,
     OverBudgetError,
+    ShardError,
     TokenwellError,
     UnknownModelError,
 )
@@ -39,6 +41,8 @@ __all__ = [
     "ModelExistsError",
     "ModelUnavailableError",
     "OverBudgetError",
+    "ShardError",
+    "Shards",
     "StreamDecoder",
     "Tokenization",
     "Tokenizer",
@@ -47,7 +51,9 @@ __all__ = [
     "Trainer",
     "Truncation",
     "UnknownModelError",
+    "Windows",
     "from_merges",
     "load",
     "train",
+    "windows",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-_DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
+DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
 _ABANDONED_AFTER_SECONDS = 3600
 
 
@@ -38,7 +38,7 @@ def remove(path: Path) -> None:
 
 def sweep(folder: Path) -> None:
     """Removes what killed writers left. A recent draft may be another machine's, so it stays."""
-    for draft in folder.glob(_DRAFTS):
+    for draft in folder.glob(DRAFTS):
         with suppress(OSError):
             if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 draft.unlink()

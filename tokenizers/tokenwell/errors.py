@@ -55,6 +55,10 @@ class DamagedModelError(TokenwellError):
     """A model's file is cut short, altered or contradicts itself."""
 
 
+class ShardError(TokenwellError):
+    """A folder of shards is unfinished or damaged, or was made with another model."""
+
+
 @contextmanager
 def blame(field: str, index: int) -> Iterator[None]:
     """Marks any error from the block as the fault of `field[index]`."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from tokenwell import budget, chat, engines, parallel, specials
+from tokenwell import budget, chat, engines, parallel, pickling, specials
 from tokenwell.batch import EncodedBatch
 from tokenwell.budget import Chunk, Keep, Ruler, Truncation
 from tokenwell.chat import ChatCount, FittedChat, Messages, ResponseFormat, ToolChoice, Tools
@@ -78,8 +78,8 @@ class Tokenizer:
         """What training found, if it has just been trained."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A pickle holds the model, and each copy builds its own tables and cache."""
-        return partial(Tokenizer, name=self.name, alias=self.alias, **self._options), (self._model,)
+        options = {"name": self.name, "alias": self.alias, **self._options}
+        return pickling.unpack, (*self._packed, options)
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name!r}: {self.vocab_size:,} ids on the {self.engine} engine>"
@@ -126,6 +126,12 @@ class Tokenizer:
     @property
     def has_chat_template(self) -> bool:
         return self._model.chat_template is not None
+
+    @property
+    def chat_template(self) -> str | None:
+        """The Jinja that renders a chat with no tools."""
+        template = self._model.chat_template
+        return template.sources.get("default") if template else None
 
     @property
     def special_tokens(self) -> Mapping[str, int]:
@@ -423,6 +429,10 @@ class Tokenizer:
         allowed = self._allowed(special, [to_utf8(text)] if special == "reject" else [])
         added = self.added_token_count if add_special_tokens else 0
         return Ruler(self._model, self._codec, allowed, added)
+
+    @cached_property
+    def _packed(self) -> tuple[bytes, bytes]:
+        return pickling.pack(self._model)
 
     @cached_property
     def _all_specials(self) -> Allowed:

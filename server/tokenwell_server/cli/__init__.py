@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 import tokenwell
-from tokenwell_server.cli import counting, cutting, derived, models, serve, show, tokens, train
+from tokenwell_server.cli import (
+    counting,
+    cutting,
+    derived,
+    models,
+    preparing,
+    serve,
+    show,
+    tokens,
+    train,
+)
 from tokenwell_server.cli.output import complain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,6 +30,7 @@ for command in (
     tokens.decode,
     show.show,
     train.train,
+    preparing.prepare,
     derived.shrink,
     derived.export,
     models.pull,

@@ -7,9 +7,9 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from itertools import chain
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias
 
 import typer
 
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 STDIN = "-"
+NO_SUCH_FILE = "there is no such file. To give the text itself, use --text."
 BLOCK_BYTES = 1 << 18
-MAX_RECORD = 64_000_000
-"""In characters: one line of JSON, or one cell."""
+
+Advance: TypeAlias = Callable[[int], object]
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = {
@@ -41,6 +42,40 @@ _OTHER_FORMATS = {
     b"BZh": "compressed with bzip2. Pipe it through bzcat",
 }
 
+INVALID = "\udcff"
+"""Stands for bad bytes, where reading is lenient. No valid text has it."""
+
+_LENIENT = "tokenwell.lenient"
+codecs.register_error(_LENIENT, lambda error: (INVALID, error.end))
+
+
+class Span(NamedTuple):
+    """In bytes."""
+
+    start: int = 0
+    end: int | None = None
+
+
+WHOLE = Span()
+
+
+class UnreadableError(InvalidInputError):
+    """The fault is the file's as a whole, and not any record's."""
+
+
+class LineError(InvalidInputError):
+    """The reader of a span numbers its lines from 1, so the number stays apart from the words."""
+
+    def __init__(self, line: int, after: str, before: str = "") -> None:
+        super().__init__(line, after, before)
+        self.line, self._after, self._before = line, after, before
+
+    def __str__(self) -> str:
+        return f"{self._before}line {self.line}{self._after}"
+
+    def moved(self, lines: int) -> "LineError":
+        return LineError(self.line + lines, self._after, self._before)
+
 
 class BinaryFileError(InvalidInputError):
     """Raised only where `blocks` is asked to."""
@@ -53,22 +88,11 @@ def sources(files: list[str], text: str | None) -> list[str]:
 
 
 def file_or_text(name: str, text: str | None) -> str:
-    return "".join(file_or_text_blocks(name, text))
-
-
-def file_or_text_blocks(
-    name: str,
-    text: str | None,
-    advance: Callable[[int], object] = int,
-    *,
-    refuse_binary: bool = False,
-) -> Iterable[str]:
-    """`blocks`, for a command that also takes `--text`."""
     if text is not None:
-        return [argument_text(text)]
+        return argument_text(text)
     if name != STDIN and not os.path.lexists(name):
-        raise InvalidInputError("there is no such file. To give the text itself, use --text.")
-    return blocks(name, advance, refuse_binary=refuse_binary)
+        raise InvalidInputError(NO_SUCH_FILE)
+    return read_text(name)
 
 
 def argument_text(text: str, name: str = "--text") -> str:
@@ -85,83 +109,127 @@ def read_text(name: str) -> str:
 
 
 def blocks(
-    name: str, advance: Callable[[int], object] = int, *, refuse_binary: bool = False
+    name: str,
+    advance: Advance = int,
+    *,
+    span: Span = WHOLE,
+    refuse_binary: bool = False,
+    lenient: bool = False,
 ) -> Iterator[str]:
     """UTF-8, or what a byte order mark says, gzipped or not. The mark is not part of the text.
 
-    `advance` is told of the bytes that are read from the file.
+    `advance` is told of the bytes that are read from the file. If `lenient`, what is not valid
+    becomes `INVALID`.
     """
-    line, data = 1, _data(name, advance)
-    try:
+    with closing(_data(name, advance, span)) as data:
         head = next(data, b"")
-        mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
-        if refuse_binary and not mark and _looks_binary(head):
-            raise BinaryFileError("it is not text.")
-        if not mark and _looks_like_utf16(head):
-            raise InvalidInputError(
-                "it looks like UTF-16 with no byte order mark, or is not text. Convert it to UTF-8."
-            )
-        encoding = _MARKS.get(mark, "UTF-8")
-        decoder = codecs.getincrementaldecoder(encoding)()
-        for block in chain([head[len(mark) :]], data):
+        mark = b"" if span.start else _mark_of(head, refuse_binary)
+        yield from _decoded(head, mark, data, refuse_binary, lenient)
+
+
+def utf8_blocks(
+    name: str, advance: Advance = int, *, span: Span = WHOLE, lenient: bool = False
+) -> Iterator[bytes]:
+    """`blocks` for a parser that checks UTF-8 itself, and would only encode them again."""
+    with closing(_data(name, advance, span)) as data:
+        head = next(data, b"")
+        mark = b"" if span.start else _mark_of(head, refuse_binary=False)
+        if mark in (b"", codecs.BOM_UTF8) and not _other_format(head):
+            yield from chain([head[len(mark) :]], data)
+        else:
+            for text in _decoded(head, mark, data, False, lenient):
+                yield text.encode(errors="surrogateescape")
+
+
+def is_plain_utf8(head: bytes) -> bool:
+    """Whether a file that starts so can be read from the middle."""
+    marks = [mark for mark in _MARKS if mark != codecs.BOM_UTF8]
+    return not (0 in head or head.startswith((_GZIP, *marks, *_OTHER_FORMATS)))
+
+
+def not_valid(line: int, encoding: str = "UTF-8") -> LineError:
+    return LineError(
+        line, f" is not valid {encoding}. Convert the file to UTF-8, with iconv for one."
+    )
+
+
+def line_ends(text: str) -> int:
+    return text.count("\n") or text.count("\r")
+
+
+def _mark_of(head: bytes, refuse_binary: bool) -> bytes:
+    mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+    if refuse_binary and not mark and _looks_binary(head):
+        raise BinaryFileError("it is not text.")
+    if not mark and _looks_like_utf16(head):
+        raise InvalidInputError(
+            "it looks like UTF-16 with no byte order mark, or is not text. Convert it to UTF-8."
+        )
+    return mark
+
+
+def _decoded(
+    head: bytes, mark: bytes, rest: Iterable[bytes], refuse_binary: bool, lenient: bool
+) -> Iterator[str]:
+    line, encoding, format = 1, _MARKS.get(mark, "UTF-8"), _other_format(head)
+    decoder = codecs.getincrementaldecoder(encoding)(
+        _LENIENT if lenient and not format else "strict"
+    )
+    try:
+        for block in chain([head[len(mark) :]], rest):
             text = decoder.decode(block)
-            line += _line_ends(text)
+            line += line_ends(text)
             yield text
-        decoder.decode(b"", final=True)
+        yield from filter(None, [decoder.decode(b"", final=True)])
     except UnicodeDecodeError as error:
-        for signature, format in _OTHER_FORMATS.items():
-            if head.startswith(signature):
-                kind = BinaryFileError if refuse_binary else InvalidInputError
-                raise kind(f"it is {format}.") from None
-        line += _line_ends(error.object[: error.start].decode(encoding))
-        raise InvalidInputError(
-            f"line {line} is not valid {encoding}. Convert the file to UTF-8, with iconv for one."
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise InvalidInputError(
-            f"its gzip data is cut short or damaged, at line {line} or later. Fetch it again."
-        ) from None
-    except IsADirectoryError:
-        raise InvalidInputError("it is a folder. Name the files in it.") from None
-    except OSError as error:
-        raise InvalidInputError(f"{error.strerror}.") from None
-    finally:
-        data.close()
+        if format:
+            kind = BinaryFileError if refuse_binary else InvalidInputError
+            raise kind(f"it is {format}.") from None
+        line += line_ends(error.object[: error.start].decode(encoding))
+        raise not_valid(line, encoding) from None
 
 
-def lines(blocks: Iterable[str]) -> Iterator[str]:
-    """Each with its LF, CR LF or CR. Unicode's other line ends are text."""
-    held: list[str] = []
-    size = count = 0
-    for block in blocks:
-        # A last CR waits, since the next block may start with its LF.
-        if end := max(block.rfind("\n"), block.rfind("\r", 0, -1)) + 1:
-            found = io.StringIO("".join([*held, block[:end]]), newline="").readlines()
-            held, size, count = [], 0, count + len(found)
-            yield from found
-        held.append(block[end:])
-        if (size := size + len(held[-1])) > MAX_RECORD:
-            raise InvalidInputError(
-                f"line {count + 1} has over {MAX_RECORD:,} characters. Put one record on a line."
-            )
-    yield from io.StringIO("".join(held), newline="")
+def _other_format(head: bytes) -> str | None:
+    return next((name for start, name in _OTHER_FORMATS.items() if head.startswith(start)), None)
 
 
-def _data(name: str, advance: Callable[[int], object]) -> Generator[bytes, None, None]:
+def _data(name: str, advance: Advance, span: Span) -> Generator[bytes, None, None]:
     if name == STDIN and not sys.stdin:
-        raise InvalidInputError("standard input is closed. Name a file.")
-    with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as file:
-        start = file.read(len(_GZIP))
-        raw = io.BufferedReader(_Resumed(start, file, advance))
+        raise UnreadableError("standard input is closed. Name a file.")
+    try:
+        with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as file:
+            yield from _unzipped(file, advance) if span == WHOLE else _within(file, span)
+    except IsADirectoryError:
+        raise UnreadableError("it is a folder. Name the files in it.") from None
+    except OSError as error:
+        raise UnreadableError(f"{error.strerror}.") from None
+
+
+def _within(file: BinaryIO, span: Span) -> Iterator[bytes]:
+    room = (span.end or sys.maxsize) - file.seek(span.start)
+    while block := file.read(min(BLOCK_BYTES, room)):
+        room -= len(block)
+        yield block
+
+
+def _unzipped(file: BinaryIO, advance: Advance) -> Iterator[bytes]:
+    start, line = file.read(len(_GZIP)), 1
+    raw = io.BufferedReader(_Resumed(start, file, advance))
+    try:
         with gzip.open(raw) if start == _GZIP else raw as stream:
             while block := stream.read(BLOCK_BYTES):
+                line += 0 if stream is raw else block.count(b"\n")
                 yield block
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise UnreadableError(
+            f"its gzip data is cut short or damaged, at line {line} or later. Fetch it again."
+        ) from None
 
 
 class _Resumed(io.RawIOBase):
     """A file with its first bytes put back, which a pipe cannot do by seeking."""
 
-    def __init__(self, start: bytes, file: BinaryIO, advance: Callable[[int], object]) -> None:
+    def __init__(self, start: bytes, file: BinaryIO, advance: Advance) -> None:
         self._start, self._file, self._advance = start, file, advance
         # A terminal ends its input once for each Ctrl-D, and would wait if it were read again.
         self._ended = len(start) < len(_GZIP)
@@ -178,10 +246,6 @@ class _Resumed(io.RawIOBase):
         view[: len(data)] = data
         self._advance(len(data))
         return len(data)
-
-
-def _line_ends(text: str) -> int:
-    return text.count("\n") or text.count("\r")
 
 
 def _looks_binary(data: bytes) -> bool:

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 
 class SpecialMode(StrEnum):
@@ -16,6 +16,9 @@ class SpecialMode(StrEnum):
 _MODEL = "An encoding, a model's name such as gpt-4o, or (without --server) a path or hf:org/repo."
 _DEFAULT_MODEL = "gpt2, or the server's default"
 
+_RECORDS, _CLUSTER = "Records", "Cluster"
+
+Corpus = Annotated[list[str] | None, Argument(help="Files or folders. By default, standard input.")]
 File = Annotated[str | None, Argument(help="By default, standard input.")]
 Files = Annotated[list[str] | None, Argument(help="By default, standard input.")]
 Model = Annotated[str, Option("--model", "-m", help=_MODEL, show_default=_DEFAULT_MODEL)]
@@ -73,3 +76,63 @@ CacheDir = Annotated[
 Offline = Annotated[
     bool, Option("--offline", envvar="TOKENWELL_OFFLINE", help="Never download a vocabulary.")
 ]
+Field = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="Read JSON Lines, and take this field or path (doc.text). Repeat to add.",
+        rich_help_panel=_RECORDS,
+    ),
+]
+Chat = Annotated[
+    bool, Option("--chat", help="Read JSON Lines, with a chat on each.", rich_help_panel=_RECORDS)
+]
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="Read CSV or TSV, and take this column. Repeat to add.",
+        rich_help_panel=_RECORDS,
+    ),
+]
+NoQuotes = Annotated[
+    bool, Option("--no-quotes", help="Take a table's quotes as text.", rich_help_panel=_RECORDS)
+]
+SkipBad = Annotated[
+    bool,
+    Option(
+        "--skip-bad",
+        help="Leave out bad records, and say how many. A plain file is one record.",
+        rich_help_panel=_RECORDS,
+    ),
+]
+Dask = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Spread the files over this scheduler's workers, which must see the same paths.",
+        rich_help_panel=_CLUSTER,
+    ),
+]
+TaskMb = Annotated[
+    float | None,
+    Option(
+        min=0.001,
+        max=100_000,
+        help="About how much input each task gets.",
+        show_default="8 here, and 32 on a cluster",
+        rich_help_panel=_CLUSTER,
+    ),
+]
+
+
+def check_chat(chat: bool, special: SpecialMode) -> None:
+    if chat and special != SpecialMode.TEXT:
+        raise BadParameter("special-token text in a chat is always text. Drop --special.")
+
+
+def check_dask(dask: str | None, server: str | None) -> None:
+    if dask and server:
+        raise BadParameter(
+            "give --dask or --server, not both. TOKENWELL_SERVER counts as --server."
+        )

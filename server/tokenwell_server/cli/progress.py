@@ -1,6 +1,5 @@
 """Progress bars. They show on a terminal only, and leave nothing behind."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,11 +12,11 @@ if TYPE_CHECKING:
 
 @contextmanager
 def training_progress(
-    files: list[str],
+    sizes: Iterable[int | None],
 ) -> Iterator[tuple[Callable[[int], object], Callable[[int, int], None]]]:
     """Gives a function of the bytes just read, and one of the merges done and wanted."""
     with ExitStack() as shown:
-        read = shown.enter_context(byte_progress("Reading", map(size_of, files)))
+        read = shown.enter_context(byte_progress("Reading", sizes))
 
         @cache
         def merging() -> Callable[..., None]:
@@ -26,11 +25,6 @@ def training_progress(
             return partial(bar.update, bar.add_task("Merging", total=None))
 
         yield read, lambda done, wanted: merging()(completed=done, total=wanted)
-
-
-def size_of(path: str) -> int | None:
-    """None for a pipe."""
-    return os.path.getsize(path) if os.path.isfile(path) else None
 
 
 @contextmanager

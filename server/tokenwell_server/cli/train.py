@@ -1,27 +1,32 @@
 """`tokenwell train`."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from tokenwell import Catalog, InvalidInputError, Trainer, TrainReport
+from tokenwell import Catalog, Trainer, TrainReport
 from tokenwell.formats.tokenwell import SUFFIX
 from tokenwell.training import LearntMerge
 from tokenwell_server.cli import destination, options, train_report
 from tokenwell_server.cli.backend import connect, note_missing_kernel
-from tokenwell_server.cli.inputs import STDIN, blocks
+from tokenwell_server.cli.corpus.cluster import cluster
+from tokenwell_server.cli.corpus.documents import PieceCounter, documents
+from tokenwell_server.cli.corpus.files import File, find, require_readable
+from tokenwell_server.cli.corpus.outcomes import Ledger
+from tokenwell_server.cli.corpus.reader import Reader
+from tokenwell_server.cli.inputs import STDIN, Advance
 from tokenwell_server.cli.output import note, printable, write_json
 from tokenwell_server.cli.progress import training_progress
 
 
 def train(
     name: Annotated[str, typer.Argument(help=destination.HELP)],
-    files: Annotated[
-        list[str] | None, typer.Argument(help="One document each. By default, standard input.")
-    ] = None,
+    files: options.Corpus = None,
     vocab_size: Annotated[
         int | None,
         typer.Option(
@@ -54,6 +59,12 @@ def train(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the whole report as JSON.")
     ] = False,
+    field: options.Field = None,
+    column: options.Column = None,
+    no_quotes: options.NoQuotes = False,
+    skip_bad: options.SkipBad = False,
+    dask: options.Dask = None,
+    task_mb: options.TaskMb = None,
     server: options.Server = None,
     models: options.Models = None,
     store: options.Store = None,
@@ -63,7 +74,12 @@ def train(
         raise typer.BadParameter(f"{name} is a file. Give the new model's name first, then files.")
     if plot:
         train_report.check_chart(plot)
-    files = files or [STDIN]
+    options.check_dask(dask, server)
+    reader = Reader(
+        field or [], False, column or [], not no_quotes, skip_bad, checks_first=skip_bad
+    )
+    ledger = Ledger(reader)
+    corpus = _Corpus(require_readable(ledger.select(find(files or [STDIN]))), reader, ledger)
     settings = {
         "vocab_size": vocab_size,
         "kind": kind,
@@ -73,9 +89,10 @@ def train(
         "max_token_length": max_token_length,
     }
     if server:
-        size, place, report = _train_there(server, name, files, settings)
+        size, place, report = _train_there(server, name, corpus, settings)
     else:
-        size, place, report = _train_here(Catalog(models, store), name, files, settings)
+        catalog = Catalog(models, store)
+        size, place, report = _train_here(catalog, name, corpus, settings, dask, task_mb)
 
     if report.stopped_early:
         wanted = f" of {vocab_size:,}" if vocab_size else ""
@@ -89,15 +106,33 @@ def train(
         train_report.draw_chart(report, plot)
 
 
+class _Corpus(NamedTuple):
+    files: list[File]
+    reader: Reader
+    ledger: Ledger
+
+    def progress(self) -> AbstractContextManager[tuple[Advance, Callable[[int, int], None]]]:
+        return training_progress(file.size for file in self.files)
+
+
 def _train_here(
-    catalog: Catalog, name: str, files: list[str], settings: dict[str, Any]
+    catalog: Catalog,
+    name: str,
+    corpus: _Corpus,
+    settings: dict[str, Any],
+    dask: str | None,
+    task_mb: float | None,
 ) -> tuple[int, str, TrainReport]:
     """Gives the vocabulary's size, where the model is, and the report."""
     note_missing_kernel()
     trainer, target = Trainer(**settings), destination.Destination(name, catalog)
-    with training_progress(files) as (read, merged):
-        for file in files:
-            trainer.add_document(_document(file, read))
+    with corpus.progress() as (read, merged):
+        if dask:
+            _count_on_cluster(trainer, corpus, settings, dask, task_mb, read)
+        else:
+            for document in documents(*corpus, read):
+                trainer.add_document(document)
+        corpus.ledger.report()
         for done in trainer.learn():
             merged(done, trainer.merges_wanted)
     tokenizer = trainer.tokenizer(cache_bytes=0)
@@ -105,23 +140,37 @@ def _train_here(
     return tokenizer.vocab_size, target.put(tokenizer), tokenizer.report
 
 
+def _count_on_cluster(
+    trainer: Trainer,
+    corpus: _Corpus,
+    settings: dict[str, Any],
+    address: str,
+    task_mb: float | None,
+    read: Advance,
+) -> None:
+    files, reader, ledger = corpus
+    # A bad text is skipped whole, so then none is shared between tasks.
+    has_seams = trainer.has_seams and not reader.skips_bad
+    reader = replace(reader, has_seams=has_seams, uncut=frozenset(settings["special_tokens"]))
+    with cluster(PieceCounter(reader, settings), address, task_mb) as pool:
+        for task, (counts, outcomes) in pool.results(files, reader, read):
+            for part, outcome in zip(task, outcomes, strict=True):
+                ledger.accept_or_stop(part, outcome)
+            assert counts
+            trainer.add_counts(counts)
+
+
 def _train_there(
-    server: str, name: str, files: list[str], settings: dict[str, Any]
+    server: str, name: str, corpus: _Corpus, settings: dict[str, Any]
 ) -> tuple[int, str, TrainReport]:
-    with connect(server) as client, training_progress(files) as (read, merged):
+    with connect(server) as client, corpus.progress() as (read, merged):
         model = client.train(
             name,
-            (_document(file, read) for file in files),
+            documents(*corpus, read),
             on_progress=lambda progress: merged(progress.merges_done, progress.merges_wanted),
             **settings,
         )
+    corpus.ledger.report()
     merges = [LearntMerge(*merge) for merge in model.learnt]
     found = model.corpus_bytes, model.token_count, model.stopped_early, model.curve, merges
     return model.vocab_size, f"on {server}", TrainReport(*found)
-
-
-def _document(file: str, read: Callable[[int], object]) -> Iterator[str]:
-    try:
-        yield from blocks(file, read)
-    except InvalidInputError as error:
-        raise InvalidInputError(f"{file}: {error}") from None

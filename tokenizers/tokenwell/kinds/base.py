@@ -7,7 +7,7 @@ import sys
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import AnyStr, Literal, NamedTuple, Self, TypeAlias
 
@@ -73,6 +73,10 @@ class AnyModel(ABC):
         for id in *self.prefix, *self.suffix:
             if not (0 <= id < len(spellings) and spellings[id]):
                 raise DamagedModelError(f"id {id} goes around each text, and is not a token")
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is worked out from the fields and then remembered."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     @abstractmethod

@@ -1,4 +1,4 @@
-"""`tokenwell count`: files become records, records become tallies, and tallies a report."""
+"""`tokenwell count`: parts of files become counts, counts become tallies, and tallies a report."""
 
 from tokenwell_server.cli.counting.command import count
 

@@ -1,9 +1,12 @@
-"""The command's options, and the way from each file to its reader."""
+"""The command's options, and the way from each file to its counts."""
 
+import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
-from typing import Annotated, NamedTuple, cast
+from itertools import groupby
+from typing import Annotated, TypeAlias, cast
 
 import typer
 
@@ -11,60 +14,36 @@ from tokenwell import Catalog, InvalidInputError
 from tokenwell.specials import Special
 from tokenwell_server.cli import inputs, options
 from tokenwell_server.cli.backend import open_tokenizers
-from tokenwell_server.cli.counting import json_lines, report, tables
-from tokenwell_server.cli.counting.files import File, find
+from tokenwell_server.cli.corpus import parts
+from tokenwell_server.cli.corpus.cluster import cluster
+from tokenwell_server.cli.corpus.files import File, find
+from tokenwell_server.cli.corpus.outcomes import Outcome
+from tokenwell_server.cli.corpus.parts import Part, Position
+from tokenwell_server.cli.corpus.pools import Pool
+from tokenwell_server.cli.corpus.reader import Reader
+from tokenwell_server.cli.counting import report
+from tokenwell_server.cli.counting.counter import Counter, Counts
 from tokenwell_server.cli.counting.job import Job
-from tokenwell_server.cli.counting.records import Record
 from tokenwell_server.cli.counting.tally import Excesses
-from tokenwell_server.cli.output import complain, note
-from tokenwell_server.cli.progress import byte_progress, size_of
+from tokenwell_server.cli.inputs import Advance
+from tokenwell_server.cli.output import complain
+from tokenwell_server.cli.progress import byte_progress
 
 OVER_THE_LIMIT = 3
 """An exit status."""
 
-_RECORDS = "Records"
-
-
-class Reader(NamedTuple):
-    read: Callable[[Iterable[str]], Iterator[Record]]
-    suffixes: tuple[str, ...]
-    """Of the files to take from a folder."""
+_ByFile: TypeAlias = Iterator[tuple[File, Iterator[tuple[Part, Outcome[Counts]]]]]
 
 
 def count(
-    files: Annotated[
-        list[str] | None, typer.Argument(help="Files or folders. By default, standard input.")
-    ] = None,
+    files: options.Corpus = None,
     text: options.Text = None,
     model: options.ModelList = None,
-    field: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Read JSON Lines, and count this field or path (doc.text). Repeat to add.",
-            rich_help_panel=_RECORDS,
-        ),
-    ] = None,
-    chat: Annotated[
-        bool,
-        typer.Option(
-            "--chat", help="Read JSON Lines, with a chat on each.", rich_help_panel=_RECORDS
-        ),
-    ] = False,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Read CSV or TSV, and count this column. Repeat to add.",
-            rich_help_panel=_RECORDS,
-        ),
-    ] = None,
-    no_quotes: Annotated[
-        bool,
-        typer.Option(
-            "--no-quotes", help="Take a table's quotes as text.", rich_help_panel=_RECORDS
-        ),
-    ] = False,
+    field: options.Field = None,
+    chat: options.Chat = False,
+    column: options.Column = None,
+    no_quotes: options.NoQuotes = False,
+    skip_bad: options.SkipBad = False,
     max_tokens: Annotated[
         int | None,
         typer.Option(
@@ -77,6 +56,8 @@ def count(
         bool, typer.Option("--table", help="Print a table with percentiles, even for plain files.")
     ] = False,
     as_json: options.Json = False,
+    dask: options.Dask = None,
+    task_mb: options.TaskMb = None,
     server: options.Server = None,
     models: options.Models = None,
     store: options.Store = None,
@@ -84,38 +65,41 @@ def count(
     offline: options.Offline = False,
 ) -> None:
     """Count the tokens in files, as wc counts words."""
-    if chat and special != options.SpecialMode.TEXT:
-        raise typer.BadParameter("special-token text in a chat is always text. Drop --special.")
-    reader = _reader(field or [], chat, column or [], no_quotes)
-    found, named = list(find(inputs.sources(files or [], text))), bool(files)
+    options.check_chat(chat, special)
+    options.check_dask(dask, server)
+    reader = Reader(field or [], chat, column or [], not no_quotes, skip_bad)
+    found, named = _find(files or [], text), bool(files)
     names = list(dict.fromkeys(model or [""]))
     catalog = partial(Catalog, models, store, cache_dir, offline)
     with (
         open_tokenizers(names, server, catalog) as tokenizers,
         tempfile.SpooledTemporaryFile(1 << 20) as spool,
     ):
-        job = Job(
-            tokenizers,
-            cast(Special, special.value),
-            add_special_tokens,
-            max_tokens,
-            Excesses(spool),
-        )
-        with byte_progress("Counting", (size_of(file.path) for file in found)) as advance:
-            for file in found:
+        mode = cast(Special, special.value)
+        reader = reader.for_models(tokenizers, mode)
+        counter = Counter(tokenizers, reader, mode, add_special_tokens, max_tokens)
+        job = Job(counter, Excesses(spool))
+        found = job.ledger.select(found)
+        with (
+            cluster(counter, dask, task_mb) if dask else nullcontext() as pool,
+            byte_progress("Counting", (file.size for file in found)) as advance,
+        ):
+            by_file = (
+                _there(pool, found, reader, advance) if pool else _here(counter, found, advance)
+            )
+            for file, outcomes in by_file:
                 try:
-                    _add(job, file, text, reader, advance)
-                except inputs.BinaryFileError:
-                    job.skipped.append(file.path)
+                    job.add(file.path, outcomes)
                 except InvalidInputError as error:
                     complain(error, file.path if named else None)
                     job.failed.append(file.path)
         if job.failed and not named:
             raise typer.Exit(1)
-        _note_surprises(job, reader)
+        job.ledger.report()
+        reader.note_if_mistaken([file.path for file in job.counted])
         if as_json:
             report.as_json(job, named)
-        elif as_table or reader or len(names) > 1:
+        elif as_table or not reader.is_plain or len(names) > 1:
             report.as_table(job, named)
         else:
             report.like_wc(job, named)
@@ -123,45 +107,29 @@ def count(
         raise typer.Exit(1 if job.failed else OVER_THE_LIMIT)
 
 
-def _reader(fields: list[str], chat: bool, columns: list[str], no_quotes: bool) -> Reader | None:
-    """None takes each file as one text."""
-    if columns and (fields or chat):
-        raise typer.BadParameter("--column reads tables, and --field and --chat read JSON Lines.")
-    if no_quotes and not columns:
-        raise typer.BadParameter("--no-quotes applies to tables, so it needs --column.")
-    if columns:
-        return Reader(partial(tables.read, columns=columns, quotes=not no_quotes), tables.SUFFIXES)
-    if fields or chat:
-        return Reader(partial(json_lines.read, fields=fields, chats=chat), json_lines.SUFFIXES)
-    return None
+def _find(names: list[str], text: str | None) -> list[File]:
+    def hinted(file: File) -> File:
+        is_absent = file.error and not os.path.lexists(file.path)
+        return file._replace(error=inputs.NO_SUCH_FILE if is_absent else file.error, text=text)
+
+    return list(map(hinted, find(inputs.sources(names, text))))
 
 
-def _add(
-    job: Job, file: File, text: str | None, reader: Reader | None, advance: Callable[[int], object]
-) -> None:
-    if file.error:
-        raise InvalidInputError(f"{file.error.strerror}.")
-    if reader and file.in_folder and not file.has_suffix(reader.suffixes):
-        advance(size_of(file.path) or 0)
-        job.skipped.append(file.path)
-        return
-    refuse_binary = file.in_folder and not reader
-    blocks = inputs.file_or_text_blocks(file.path, text, advance, refuse_binary=refuse_binary)
-    if reader:
-        job.add_records(file.path, reader.read(inputs.lines(blocks)))
-    else:
-        job.add_text(file.path, blocks)
+def _here(counter: Counter, files: Sequence[File], advance: Advance) -> _ByFile:
+    """A file is read only as far as its outcomes are taken."""
+
+    def count_part(part: Part) -> tuple[Part, Outcome[Counts]]:
+        advance(part.size)
+        return part, counter([part])[0]
+
+    for number, file in enumerate(files):
+        yield file, map(count_part, parts.sent(file, counter.reader, Position(number)))
 
 
-def _note_surprises(job: Job, reader: Reader | None) -> None:
-    if job.skipped:
-        kind = f"named *{' or *'.join(reader.suffixes)}" if reader else "text"
-        others = f" and {len(job.skipped) - 1:,} more" if len(job.skipped) > 1 else ""
-        note(f"skipped what is not {kind}: {job.skipped[0]}{others}.")
-    for suffixes, flags in (
-        ((".jsonl", ".ndjson"), "--field NAME or --chat"),
-        (tables.SUFFIXES, "--column NAME"),
-    ):
-        paths = (file.path for file in job.counted if File(file.path).has_suffix(suffixes))
-        if not reader and (path := next(paths, None)):
-            note(f"{path} was counted whole, as text. To count its records, add {flags}.")
+def _there(
+    pool: Pool[list[Outcome[Counts]]], files: Sequence[File], reader: Reader, advance: Advance
+) -> _ByFile:
+    results = pool.results(files, reader, advance)
+    outcomes = (pair for task, result in results for pair in zip(task, result, strict=True))
+    for number, of_file in groupby(outcomes, lambda pair: pair[0].number):
+        yield files[number], of_file

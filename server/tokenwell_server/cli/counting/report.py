@@ -46,7 +46,8 @@ def as_table(job: Job, named: bool) -> None:
 def as_json(job: Job, named: bool) -> None:
     """The first model's figures stand at the top too."""
     models = [_figures(job, model, named) for model in range(len(job.tokenizers))]
-    report = {**models[0], "models": models, "failed": job.failed, "skipped": job.skipped}
+    report = {**models[0], "models": models, "failed": job.failed}
+    report |= {"skipped": job.ledger.foreign, "skipped_records": job.ledger.bad}
     # The last list is written as it is read, since it can be too long to hold.
     sys.stdout.write(json.dumps({**report, "over": []}).removesuffix("]}"))
     for index, excess in enumerate(job.excesses):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokenwell import InvalidInputError
 from tokenwell.errors import listed
-from tokenwell_server.cli.counting.records import folded, on_line
+from tokenwell_server.cli.corpus.records import folded, on_line
 
 WITHIN_LINES = 30
 

@@ -1,33 +1,62 @@
 """JSON Lines: a text in a field of each line, or a chat on each."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import msgspec
 
 from tokenwell import InvalidInputError
 from tokenwell.chat.messages import describe, parse_json
 from tokenwell.errors import listed, quote
-from tokenwell_server.cli.counting.records import Record, find, on_line
+from tokenwell_server.cli.corpus.lines import Lines
+from tokenwell_server.cli.corpus.records import BadRecords, Record, find, on_line
+from tokenwell_server.cli.inputs import not_valid
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 
+_quickly = msgspec.json.Decoder().decode
 
-def read(lines: Iterable[str], fields: Sequence[str], chats: bool) -> Iterator[Record]:
+
+def read(lines: Lines, fields: Sequence[str], chats: bool, bad: BadRecords) -> list[Record]:
     """With `chats`, each field must be one; with no `fields`, each line."""
-    for number, line in enumerate(lines, 1):
-        # Files that were joined end to end can have a byte order mark on any line.
-        if line := line.lstrip("\ufeff").strip():
-            record = Record(number, len(line), [], [])
-            try:
-                value = _parse(line)
-                if not fields:
-                    record.chats.append(_chat(value))
-                for field in fields:
-                    _add_field(record, value, field)
-                if chats and record.texts:
-                    raise InvalidInputError("the field is a text, not a chat. Leave out --chat.")
-            except InvalidInputError as error:
-                raise on_line(number, error) from None
-            yield record
+    records = []
+    for number, data in enumerate(lines.data, lines.first):
+        if not chats and (texts := _plain_texts(data, fields)):
+            records.append(Record(number, len(data), texts, []))
+            continue
+        try:
+            # Files that were joined end to end can have a byte order mark on any line.
+            if line := data.decode().lstrip("\ufeff").strip():
+                records.append(_record(number, line, fields, chats))
+        except UnicodeDecodeError:
+            bad.add(not_valid(number))
+        except InvalidInputError as error:
+            bad.add(on_line(number, error))
+    return records
+
+
+def _plain_texts(data: bytes, fields: Sequence[str]) -> list[str] | None:
+    """The usual line, four times as fast. `json` decides what any other line means."""
+    try:
+        value, texts = _quickly(data), []
+        for field in fields:
+            if type(text := value[field]) is not str:
+                return None
+            texts.append(text)
+    except (LookupError, RecursionError, TypeError, ValueError, msgspec.DecodeError):
+        return None
+    return texts
+
+
+def _record(number: int, line: str, fields: Sequence[str], chats: bool) -> Record:
+    record, value = Record(number, len(line), [], []), _parse(line)
+    if not fields:
+        record.chats.append(_chat(value))
+    for field in fields:
+        _add_field(record, value, field)
+    if chats and record.texts:
+        raise InvalidInputError("the field is a text, not a chat. Leave out --chat.")
+    return record
 
 
 def _parse(line: str) -> Any:

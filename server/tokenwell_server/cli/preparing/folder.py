@@ -1,0 +1,138 @@
+"""The folder that is being written: whose it is, what it held before, and how far the work is."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tokenwell
+from tokenwell import ShardError, atomic
+from tokenwell.data import manifest
+from tokenwell.data.manifest import Manifest
+from tokenwell.data.writer import SHARD_NAME
+from tokenwell.errors import quote
+from tokenwell_server.cli.corpus.parts import START, Position
+
+UNFINISHED = "unfinished"
+"""A folder in it, which holds the checkpoint and the spools."""
+
+_AGAIN = "Name another folder, or add --force to replace them."
+
+
+class Progress(NamedTuple):
+    position: Position = START
+    tokens: int = 0
+    documents: int = 0
+    bad: int = 0
+    first_bad: str = ""
+    source: str = ""
+    """A hash of the options, and of the files that have been begun."""
+
+
+class Checkpoint(NamedTuple):
+    now: Progress
+    before_file: Progress
+    """Where to go back to if the file that is half done has changed, or proves bad."""
+
+
+class Folder:
+    """`options` is all that decides the shards, but for the files."""
+
+    def __init__(self, path: Path, model: str, fingerprint: str, options: dict[str, Any]) -> None:
+        self.path, self.model, self.fingerprint, self.options = path, model, fingerprint, options
+        self.spools = path.absolute() / UNFINISHED / "spools"
+        self._checkpoint = path / UNFINISHED / "checkpoint.json"
+
+    @contextmanager
+    def claimed(self, force: bool) -> Iterator[None]:
+        if self.path.exists() and not self.path.is_dir():
+            raise ShardError(f"{self.path} is a file. Name a folder for the shards.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = os.open(self.path, os.O_RDONLY)
+        try:
+            self._lock(lock)
+            self._require_ours()
+            if force:
+                self._empty()
+            yield
+        finally:
+            os.close(lock)
+
+    def finished(self, source: str) -> Manifest | None:
+        """Its manifest, if it holds the result of this very run."""
+        if not (self.path / manifest.NAME).exists():
+            return None
+        found = Manifest.read(self.path)
+        self._require_model(found.model, found.fingerprint)
+        if found.source != source:
+            raise ShardError(f"{self.path} has shards of other files or options. {_AGAIN}")
+        found.require_shards(self.path)
+        self.tidy()
+        return found
+
+    def load(self) -> Checkpoint | None:
+        if not self._checkpoint.exists():
+            if any(SHARD_NAME.fullmatch(name) for name in os.listdir(self.path)):
+                raise ShardError(f"{self.path} has shards with no manifest. {_AGAIN}")
+            return None
+        try:
+            saved = json.loads(self._checkpoint.read_bytes())
+            self._require_model(saved["model"], saved["fingerprint"])
+            for name, value in self.options.items():
+                if (theirs := saved["options"][name]) != value:
+                    raise ShardError(
+                        f"{self.path} has shards that were begun with {name} {quote(theirs)}, and "
+                        f"not {quote(value)}. {_AGAIN}"
+                    )
+            now, before = (Progress(Position(*at), *rest) for at, *rest in saved["progress"])
+            # Another release may cut a file elsewhere.
+            return Checkpoint(now if saved["release"] == tokenwell.__version__ else before, before)
+        except (KeyError, TypeError, ValueError):
+            raise ShardError(f"{self._checkpoint} is damaged. Begin again, with --force.") from None
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        whose = {"model": self.model, "fingerprint": self.fingerprint, "options": self.options}
+        saved = {**whose, "release": tokenwell.__version__, "progress": checkpoint}
+        atomic.write(self._checkpoint, json.dumps(saved).encode())
+
+    def tidy(self) -> None:
+        shutil.rmtree(self.path / UNFINISHED, ignore_errors=True)
+        for draft in self.path.glob(atomic.DRAFTS):
+            draft.unlink()
+
+    def _lock(self, descriptor: int) -> None:
+        with suppress(OSError):  # Not every network file system has locks.
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ShardError(f"another `prepare` is writing to {self.path}.") from None
+
+    def _require_ours(self) -> None:
+        """Not even --force touches a folder that holds anything else."""
+        for name in sorted(os.listdir(self.path)):
+            if name == manifest.NAME:
+                is_ours = manifest.FORMAT.encode() in (self.path / name).read_bytes()
+            elif name == UNFINISHED:
+                inside = {entry for entry in os.listdir(self.path / name) if entry[0] != "."}
+                is_ours = inside <= {self._checkpoint.name, self.spools.name}
+            else:
+                is_ours = name[0] == "." or name == "lost+found" or bool(SHARD_NAME.fullmatch(name))
+            if not is_ours:
+                raise ShardError(f"{self.path} holds {quote(name)}. Name a new or an empty folder.")
+
+    def _empty(self) -> None:
+        (self.path / manifest.NAME).unlink(missing_ok=True)
+        self.tidy()
+        for name in filter(SHARD_NAME.fullmatch, os.listdir(self.path)):
+            (self.path / name).unlink()
+
+    def _require_model(self, model: str, fingerprint: str) -> None:
+        if fingerprint != self.fingerprint:
+            cause = manifest.another_model(
+                self.path, model, fingerprint, self.model, self.fingerprint
+            )
+            raise ShardError(f"{cause} {_AGAIN}")
