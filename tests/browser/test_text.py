@@ -187,3 +187,27 @@ def test_scrolling_reaches_all_of_a_text(page):
     assert pane(page).locator(".block").count() > 1
     shown = "".join(cells(page))
     assert [c for c in shown if c.islower()] == [c for c in text if c.islower()]
+
+
+def test_the_budget_leaves_room_for_an_eos_and_pieces_keep_their_spaces(page):
+    page.get_by_label("First model", exact=True).select_option("wordpiece")
+    page.get_by_label("BOS and EOS").check()
+    page.get_by_label("Budget").fill("4")
+    enter(page, "The fox\nthe Ω")
+    assert cells(page, 0, ".budget ~ .cell") == ["the", " ", "Ω→<unk>", "</s>"]
+    enter(page, "The fox\nthe the")
+    page.get_by_text("Pieces", exact=True).click()
+    assert cells(page) == ["The", " ", "fox", "\n", "the", " ", "the"]
+    assert cells(page, 0, ".budget ~ .cell") == ["the", " ", "the"]
+
+
+def test_one_long_piece_is_drawn_in_parts_too(page):
+    page.get_by_label("First model", exact=True).select_option("bytes")
+    page.get_by_text("Pieces", exact=True).click()
+    page.get_by_label("Budget").fill("0")
+    paste(page, text := reference.text("tinyshakespeare")[:200_000])
+    assert cells(page, 0, "dd")[2] == "1"
+    assert 0 < len("".join(cells(page))) < 20_000
+    pane(page).locator(".view").evaluate("view => view.scrollTo(0, 1e9)")
+    expect(pane(page).locator(".block").last).to_contain_text(text[-30:])
+    assert len(cells(page, 0, ".budget")) == 1

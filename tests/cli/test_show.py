@@ -82,16 +82,17 @@ def test_a_terminal_gets_colour(variables, has_colour):
     assert OUR_CODES.sub("", out).splitlines()[1] == ("abc" if has_colour else "a│b│c")
 
 
-def test_added_tokens_and_skipped_text_take_their_places(tmp_path):
+def test_added_unknown_and_skipped_take_their_places(tmp_path):
     bert = tokenwell.load(pipelines.folder_for(pipelines.theirs("wordpiece"), tmp_path / "bert"))
-    tokens = bert.tokenize("The  and ", add_special_tokens=True)
-    assert list(colouring.as_text("The  and ", tokens, False)) == ["<s>│The│  │and│ │</s>"]
+    tokens = bert.tokenize(text := "The  Ω", add_special_tokens=True)
+    drawn = colouring.as_text(text, tokens, bert.special_tokens.values(), False)
+    assert list(drawn) == ["<s>│The│⟨  ⟩│Ω→<unk>│</s>"]
 
 
 @given(text=awkward_text)
 def test_any_text_is_shown_whole_and_harmless(text):
     tokens = tokenwell.load("bytes").tokenize(text)
-    out = OUR_CODES.sub("", "".join(colouring.as_text(text, tokens, True)))
+    out = OUR_CODES.sub("", "".join(colouring.as_text(text, tokens, (), True)))
     assert not re.search("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", out)
     rest = iter(out)
     assert all(

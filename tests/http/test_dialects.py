@@ -104,6 +104,8 @@ def test_llamacpp_gives_pieces_as_text_or_bytes(server):
     assert answer(server, "/llamacpp/detokenize", tokens=[15496, 50256]) == {
         "content": "Hello<|endoftext|>"
     }
+    mixed = answer(server, "/llamacpp/tokenize", content=["Hello", 11, " world"])
+    assert mixed == {"tokens": [15496, 11, 995]}
     assert answer(server, "/llamacpp/tokenize") == {"tokens": []}
 
 
@@ -149,6 +151,10 @@ def test_errors_take_each_makers_shape(server):
     assert (
         "continue_final_message is not supported" in post(server, "/vllm/tokenize", unmet).message
     )
+
+    pictured = {"model": "llama3", "messages": [user([{"type": "image_url", "image_url": {}}])]}
+    assert "a part that is not text" in post(server, "/vllm/tokenize", pictured).message
+    assert post(server, "/vllm/detokenize", {"tokens": [10**6]}).message.startswith("id 1000000")
 
     reply = post(server, "/llamacpp/detokenize", {"tokens": [1, -1]})
     assert (reply.status, reply.json["error"]["type"]) == (400, "invalid_request_error")

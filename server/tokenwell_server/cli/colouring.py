@@ -1,6 +1,6 @@
 """Draws tokens for a terminal. No character of the text can act on it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -22,13 +22,18 @@ _SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _UNSEEN = regex.compile(r"(?! |(?<=\S)[\u200c\u200d\ufe0e\ufe0f])[\p{Cc}\p{Cf}\p{Z}\p{DI}]")
 
 
-def as_text(text: str, tokens: Tokens, has_colour: bool) -> Iterator[str]:
+def as_text(text: str, tokens: Tokens, specials: Container[int], has_colour: bool) -> Iterator[str]:
     """Line by line. A character that several tokens share has their number after it."""
     line: list[str] = []
     between = "" if has_colour else "│"
     for part, owners in _cells(text, tokens):
+        if len(owners) == 1 and tokens.ids[owners[0]] in specials:
+            name = _spelling(tokens, owners[0])
+            part += f"→{name}" * (name not in part)  # It stands for what the model lacks.
         for row in regex.findall(r"[^\n]*\n|[^\n]+", part):
             shown = _visible(row).removesuffix("\\n") + "↵" if row[-1] == "\n" else _visible(row)
+            if not (owners or has_colour):
+                shown = f"⟨{shown}⟩"
             if len(owners) > 1:
                 shown = _UNDERLINE * has_colour + shown + str(len(owners)).translate(_SUPERSCRIPT)
             line.append(_painted(shown, owners[-1]) if has_colour and owners else shown)
@@ -39,7 +44,7 @@ def as_text(text: str, tokens: Tokens, has_colour: bool) -> Iterator[str]:
         yield between.join(line)
 
 
-def as_list(text: str, tokens: Tokens, has_colour: bool) -> Iterator[str]:
+def as_list(tokens: Tokens, has_colour: bool) -> Iterator[str]:
     width = len(str(max(tokens.ids, default=0)))
     listings = [data.hex(" ") for data in tokens.token_bytes]
     column = min(max(map(len, listings), default=0), 35)
@@ -62,7 +67,7 @@ def _characters(text: str, tokens: Tokens) -> Iterator[tuple[str, range]]:
     spans = tokens.offsets
     # An EOS lies at 0, like a BOS, and is told from one by its place.
     covering = [index for index, (start, end) in enumerate(spans) if start < end]
-    last = covering[-1] + 1 if covering else 0
+    last = covering[-1] + 1 if covering else len(spans)
     at = first = next = 0
     while at < len(text):
         end = at + 1 if text[at] == "\r" else GRAPHEMES.after(text, at)

@@ -81,7 +81,7 @@ def serve(
         int, _limit("max-request-mb", "The size of one request.", 512)
     ] = Limits.max_request_bytes // MB,
     max_decoded_mb: Annotated[
-        int, _limit("max-decoded-mb", "The text from one Decode or Chunk.", 512)
+        int, _limit("max-decoded-mb", "The text from one Decode or Chunk, or a JSON reply.", 512)
     ] = Limits.max_decoded_bytes // MB,
     max_calls: Annotated[
         int, _limit("max-calls", "Unary calls in one worker.", 8192)

@@ -48,7 +48,7 @@ def show(
     if file is not None and text is not None:
         raise typer.BadParameter("give a text or --file, not both.")
     catalog = partial(Catalog, models, store, cache_dir, offline)
-    draw = colouring.as_list if ids else colouring.as_text
+    has_colour = _wants_colour(color)
     with open_tokenizers(model or [""], server, catalog) as tokenizers, failing_on(file):
         text = _read(file or STDIN) if text in (None, STDIN) else argument_text(text, "the text")
         for index, tokenizer in enumerate(tokenizers):
@@ -56,7 +56,12 @@ def show(
                 text, special=cast(Special, special.value), add_special_tokens=add_special_tokens
             )
             heading = _heading(tokenizer.name, len(tokens.ids), len(text.encode()))
-            lines = [""] * (index > 0) + [heading, *draw(text, tokens, _wants_colour(color))]
+            if ids:
+                drawn = colouring.as_list(tokens, has_colour)
+            else:
+                specials = set(tokenizer.special_tokens.values())
+                drawn = colouring.as_text(text, tokens, specials, has_colour)
+            lines = [""] * (index > 0) + [heading, *drawn]
             write("".join(f"{line}\n" for line in lines).encode())
 
 

@@ -117,8 +117,9 @@ class Exchange:
             while not request.content.at_eof():
                 async with asyncio.timeout(STALL_SECONDS):
                     body.write(await request.content.readany())
-                wire.require_within(body.tell(), self._max_bytes)
+                wire.require_within(body.tell(), self._max_bytes, is_whole=False)
             return body.getvalue()
         raise InvalidInputError(
-            f"the request's body broke off or stalled after {body.tell():,} bytes. Send it again."
+            f"the request's body broke off, stalled or had a malformed chunk after {body.tell():,} "
+            "bytes. Send it again."
         )

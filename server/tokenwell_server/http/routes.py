@@ -1,5 +1,6 @@
 """Gives each unary RPC in the proto its JSON route, and adds the routes of other servers."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator
 from difflib import get_close_matches
 from functools import partial
@@ -37,7 +38,9 @@ def json_routes(
 
     def route(rpc: str, read: _Read, handle: _Handle) -> Route:
         lane = lanes.trains if rpc == "Train" else lanes.unary
-        return Route(rpc, lane, partial(_answer, uploads, limits, read, handle), False)
+        # A Train has stored its model by then, and the bound on a vocabulary is one on its reply.
+        max_reply = sys.maxsize if rpc == "Train" else limits.max_decoded_bytes
+        return Route(rpc, lane, partial(_answer, uploads, max_reply, read, handle), False)
 
     found = {}
     for method in SERVICE.methods:
@@ -91,7 +94,7 @@ def _train(servicer: Servicer, request: Any, call: Call) -> Message:
 
 def _answer(
     uploads: Uploads,
-    limits: Limits,
+    max_reply_bytes: int,
     read: _Read,
     handle: _Handle,
     call: Call,
@@ -102,7 +105,7 @@ def _answer(
         reply = handle(_opened(read, uploads.read(requests, context), call), call)
         if isinstance(reply, Message):
             reply = wire.untwinned(reply)
-        data = writing.to_json(reply, call, limits.max_decoded_bytes)
+        data = writing.to_json(reply, call, max_reply_bytes)
         call.end_request(len(data))
         return data
 

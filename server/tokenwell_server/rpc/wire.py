@@ -52,10 +52,11 @@ def untwinned(message: Message) -> Any:
     return message_factory.GetMessageClass(kind).FromString(message.SerializeToString())
 
 
-def require_within(size: int, max_bytes: int) -> None:
+def require_within(size: int, max_bytes: int, *, is_whole: bool = True) -> None:
     if size > max_bytes + _ENVELOPE_BYTES:
+        shown = size_over(size, max_bytes) + " or more" * (not is_whole)
         raise LimitError(
-            f"the request is {size_over(size, max_bytes)}; the limit is {max_bytes / MB:g} MB "
+            f"the request is {shown}; the limit is {max_bytes / MB:g} MB "
             "(--max-request-mb). Send it in parts."
         )
 

@@ -9,11 +9,17 @@ from tokenwell_server.http.bodies import Fields
 from tokenwell_server.rpc import wire
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.servicer import Servicer
+from tokenwell_server.rpc.status import Status
 
 
 def model_of(body: Fields) -> str:
     """Empty is the default."""
     return to_utf8(body.get("model", "")).decode()
+
+
+def message_of(status: Status) -> str:
+    """For a request with one item, whose caller knows nothing of our batches."""
+    return status.details.removeprefix(f"{status.detail.field}[0]: " if status.detail else "")
 
 
 def encode(

@@ -1,11 +1,13 @@
 """llama.cpp's /tokenize and /detokenize."""
 
+from array import array
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from tokenwell import Tokenizer
 from tokenwell_server.http import failures
-from tokenwell_server.http.bodies import Fields, ids
+from tokenwell_server.http.bodies import Fields, expect, ids, whole_number
 from tokenwell_server.http.dialects import calls
 from tokenwell_server.rpc.call import Call
 from tokenwell_server.rpc.servicer import Servicer
@@ -24,15 +26,18 @@ _ERROR_TYPES = {
 def tokenize(servicer: Servicer, body: Fields, call: Call) -> object:
     model, with_pieces = calls.model_of(body), body.get("with_pieces", False)
     tokenizer, _ = servicer.model(model, call)
-    [encoding] = calls.encode(
-        servicer,
-        call,
-        model,
-        [body.get("content", "")],
-        body.get("parse_special", True),
-        add_special_tokens=body.get("add_special", False) and "content" in body,
-    )
-    return {"tokens": _with_pieces(tokenizer, encoding.ids) if with_pieces else iter(encoding.ids)}
+    content = body["content"] if "content" in body else []  # noqa: SIM401
+    parts = content if isinstance(content, list) else [expect(content, str, "content")]
+    texts = [part for part in parts if isinstance(part, str)]
+    encodings = iter(calls.encode(servicer, call, model, texts, body.get("parse_special", True)))
+    tokens, wraps = array("I"), body.get("add_special", False)
+    for index, part in enumerate(call.paced(parts)):
+        if isinstance(part, str):  # As there, only a first text gets a BOS and an EOS.
+            before, after = tokenizer.added_ids if wraps and not index else ((), ())
+            tokens.extend(chain(before, next(encodings).ids, after))
+        else:
+            tokens.append(whole_number(part, f"content[{index}]"))
+    return {"tokens": _with_pieces(tokenizer, tokens) if with_pieces else iter(tokens)}
 
 
 def detokenize(servicer: Servicer, body: Fields, call: Call) -> object:
@@ -42,7 +47,7 @@ def detokenize(servicer: Servicer, body: Fields, call: Call) -> object:
 
 
 def describe(status: Status) -> dict[str, Any]:
-    error = failures.describe(status)["error"]
+    error = failures.describe(status)["error"] | {"message": calls.message_of(status)}
     return {"error": error | {"type": _ERROR_TYPES.get(error["code"], "invalid_request_error")}}
 
 

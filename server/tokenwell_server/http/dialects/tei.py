@@ -1,5 +1,6 @@
 """text-embeddings-inference's /tokenize and /decode."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,7 +47,8 @@ def decode(servicer: Servicer, body: Fields, call: Call) -> object:
 
 def describe(status: Status) -> dict[str, Any]:
     kind = _ERROR_TYPES.get(failures.http_status(status), "Validation")
-    return {"error": status.details, "error_type": kind}
+    message = re.sub(r"^texts(?=\[)", "inputs", re.sub(r"^sequences(?=\[)", "ids", status.details))
+    return {"error": message, "error_type": kind}
 
 
 def _tokens(

@@ -44,7 +44,7 @@ def detokenize(servicer: Servicer, body: Fields, call: Call) -> object:
 
 
 def describe(status: Status) -> dict[str, Any]:
-    error = failures.describe(status)["error"]
+    error = failures.describe(status)["error"] | {"message": calls.message_of(status)}
     kind = _ERROR_TYPES.get(error["code"], error["code"].phrase.replace(" ", "") + "Error")
     return {"error": error | {"type": kind, "param": None}}
 
@@ -78,9 +78,8 @@ def _as_templates_get_it(message: Any) -> Any:
 
     What is malformed stays as it is, for CountChat to explain.
     """
-    with suppress(TypeError, KeyError):
-        if isinstance(content := message["content"], list):
-            message["content"] = "\n".join(part["text"] for part in content)
+    if isinstance(message, dict) and isinstance(content := message.get("content"), list):
+        message["content"] = "\n".join(map(_text_of, content))
     with suppress(TypeError, KeyError):
         for function in (call["function"] for call in message["tool_calls"]):
             if isinstance(arguments := function["arguments"], str):
@@ -88,3 +87,12 @@ def _as_templates_get_it(message: Any) -> Any:
     if isinstance(message, dict) and message.get("content") is None:
         message["content"] = ""
     return message
+
+
+def _text_of(part: object) -> str:
+    if not isinstance(text := part.get("text") if isinstance(part, dict) else part, str):
+        raise InvalidInputError(
+            "a message has a part that is not text, whose ids only the model's own server knows. "
+            "/v1/CountChat can estimate an image."
+        )
+    return text

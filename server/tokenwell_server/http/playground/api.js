@@ -34,6 +34,7 @@ async function explain(response, token) {
   // The page sends one item at a time, so its place in the batch says nothing.
   return message
     .replace(/^(texts|chats)\[0\]:? (is )?/, (_, __, verb) => (verb ? "the text is " : ""))
+    .replace(/^tools_json/, "the list of tools")
     .replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 }
 

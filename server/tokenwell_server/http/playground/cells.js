@@ -2,6 +2,7 @@
 // where each lies, in UTF-16 units. Runs can share a character, skip text, or cover none.
 
 const BLOCK_RUNS = { atLine: 300, atWord: 1200, anywhere: 1600 };
+const BLOCK_LENGTH = 8000;
 const segmenter = new Intl.Segmenter();
 
 /** The same spans, in order. The server puts an added EOS at 0, and here it goes at the end. */
@@ -32,7 +33,26 @@ export function blocksOf({ text, starts, ends }) {
       [first, start] = [next, end];
     }
   }
-  return [...blocks, { first, next: starts.length, start, end: text.length }];
+  blocks.push({ first, next: starts.length, start, end: text.length });
+  return blocks.flatMap((block) => shortened({ text, starts, ends }, block));
+}
+
+/** A few runs can be a long text: with no split, it is all one piece. */
+function shortened({ text, starts, ends }, block) {
+  const parts = [];
+  let { first, start } = block;
+  let next = first;
+  while (block.end - start > 2 * BLOCK_LENGTH) {
+    const window = text.slice(start + BLOCK_LENGTH, start + 2 * BLOCK_LENGTH);
+    const end =
+      start + BLOCK_LENGTH + (window.indexOf("\n") + 1 || window.search(/[^\udc00-\udfff]/));
+    const continues = first < next;
+    while (next < block.next && starts[next] < end) next++;
+    parts.push({ first, next, start, end, continues });
+    while (first < next && ends[first] <= end) first++;
+    start = end;
+  }
+  return [...parts, { ...block, first, start, continues: first < next }];
 }
 
 /**

@@ -17,10 +17,13 @@ export function tokenRuns(text, encoding, model, budget) {
     return [number(run + 1), spelling, element("b", String(encoding.ids[run])), hex(bytes)];
   };
   const over = number(encoding.ids.length - budget);
+  // What goes after a text, such as an EOS, goes after any part of it too.
+  const after = encoding.ids.length - 1 - encoding.ends.findLastIndex(Boolean);
+  const room = text && budget < encoding.ids.length ? Math.max(0, budget - after) : budget;
   return {
     text,
     ...ordered(encoding),
-    budget,
+    budget: room,
     budgetLabel: `The budget of ${number(budget)} ends here: ${over} over`,
     nameOf: (run) => spell(bytesOf(run)),
     isSpecial: (run) => specials.has(encoding.ids[run]),
@@ -28,13 +31,11 @@ export function tokenRuns(text, encoding, model, budget) {
   };
 }
 
-/** A model can change a text before it splits it. Then pieces cannot be matched with tokens. */
 export function pieceRuns(tokens, pieces) {
-  const text = pieces.join("");
-  let length = 0;
-  const ends = Uint32Array.from(pieces, (piece) => (length += piece.length));
-  const starts = ends.map((end, run) => end - pieces[run].length);
-  const isSame = text === tokens.text;
+  const found = locate(pieces, tokens.text) ?? locate(pieces, tokens.text.toLowerCase());
+  const isSame = found?.text.length === tokens.text.length;
+  // A model can change a text before it splits it. Then the pieces are shown as they are.
+  const { text, starts, ends } = isSame ? { ...found, text: tokens.text } : inARow(pieces);
   const tokensIn = (run) =>
     tokens.ends.filter((end, at) => end > starts[run] && tokens.starts[at] < ends[run]).length;
   const row = (run) => [
@@ -53,6 +54,26 @@ export function pieceRuns(tokens, pieces) {
     isSpecial: () => false,
     explain: (first, next) => table(["#", "piece", ""], first, next, row),
   };
+}
+
+/** Where each piece is in the text, if only whitespace is lost or gained. */
+function locate(pieces, text) {
+  const [starts, ends] = [new Uint32Array(pieces.length), new Uint32Array(pieces.length)];
+  let at = 0;
+  for (const [run, whole] of pieces.entries()) {
+    const piece = run || text.startsWith(whole) ? whole : whole.trimStart();
+    while (!text.startsWith(piece, at)) if (!/\s/.test(text[at++] ?? "")) return null;
+    starts[run] = at;
+    at += piece.length;
+    ends[run] = at;
+  }
+  return { text, starts, ends };
+}
+
+function inARow(pieces) {
+  let length = 0;
+  const ends = Uint32Array.from(pieces, (piece, run) => (length += piece.length + (run > 0)));
+  return { text: pieces.join(" "), starts: ends.map((end, run) => end - pieces[run].length), ends };
 }
 
 function table(headings, first, next, row) {

@@ -21,6 +21,8 @@ export function hideTip(owner) {
 function place() {
   if (!current) return;
   const { top, bottom, left } = current.anchor.getBoundingClientRect();
+  const frame = current.owner.node.getBoundingClientRect();
+  tip.style.visibility = bottom < frame.top || top > frame.bottom ? "hidden" : "";
   const { offsetWidth: width, offsetHeight: height } = tip;
   const rightmost = document.documentElement.clientWidth - width - GAP;
   const fitsBelow = bottom + GAP + height < innerHeight;

@@ -27,6 +27,7 @@ async function train() {
     setJob(null, outcomeOf(result, name));
     if (name) news.dispatchEvent(new Event("models"));
   } catch (error) {
+    byId("train-result").replaceChildren();
     if (!job.signal.aborted) report(byId("train-error"), error);
     setJob(null, job.signal.aborted ? "Stopped." : "");
   }

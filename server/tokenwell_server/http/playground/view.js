@@ -7,7 +7,7 @@ import { hideTip, showTip } from "./tip.js";
 
 const COLOURS = 6;
 const MOST_STRIPES = 18;
-const RUNS_IN_A_LINE = 14; // A guess, for the height of a block that is not drawn yet.
+const LINE_LENGTH = 45; // A guess, for the height of a block that is not drawn yet.
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
 
 export class View {
@@ -43,7 +43,7 @@ export class View {
     this.#blocks = runs?.text || runs?.starts.length ? blocksOf(runs) : [];
     for (const [index, block] of this.#blocks.entries()) {
       block.node = element("div.block");
-      const guess = `${Math.ceil((block.next - block.first) / RUNS_IN_A_LINE)}lh`;
+      const guess = `${Math.ceil((block.end - block.start + 1) / LINE_LENGTH)}lh`;
       block.node.style.height = heights[index] ? `${heights[index]}px` : guess;
     }
     this.node.replaceChildren(...this.#blocks.map(({ node }) => node));
@@ -74,7 +74,7 @@ export class View {
   #draw(block) {
     if (block.node.hasChildNodes()) return;
     const { budget, budgetLabel } = this.#runs;
-    let isOver = block.first > budget;
+    let isOver = block.first > budget || (block.continues && block.first === budget);
     for (const cell of cellsOf(this.#runs, block)) {
       if (!isOver && cell.next > budget) {
         block.node.append(element("div.budget", { role: "separator" }, budgetLabel));
@@ -91,7 +91,11 @@ export class View {
   #nodeFor({ text, first, next }) {
     if (first === next) return element("span.cell.skipped", marked(text));
     const node = element(`span.cell.c${first % COLOURS}`, marked(text || this.#runs.nameOf(first)));
-    node.classList.toggle("special", !text || this.#runs.isSpecial(first));
+    if (!text || (next - first === 1 && this.#runs.isSpecial(first))) {
+      const name = this.#runs.nameOf(first);
+      node.classList.add("special");
+      if (text && !text.includes(name)) node.append(`→${name}`); // The model lacks this text.
+    }
     if (next - first > 1) {
       node.dataset.shared = next - first;
       node.style.backgroundImage = stripes(first, Math.min(next - first, MOST_STRIPES));
