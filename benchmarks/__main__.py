@@ -19,6 +19,7 @@ from benchmarks import (
     files,
     latency,
     long_runs,
+    prepare,
     race,
     scaling,
     service,
@@ -53,6 +54,7 @@ def main() -> None:
         "web": lambda: web.run(model, corpora),
         "budget": lambda: budget.run(models[len(models) // 2 :], paths),
         "files": lambda: files.run(model, first),
+        "prepare": lambda: prepare.run(model, corpora),
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=benchmarks, action="append")

@@ -30,7 +30,7 @@ def run(model: str, texts: list[str]) -> None:
         for format, flags in FLAGS.items():
             path, found = Path(folder, "corpus"), list[int]()
             for repeats in 1, REPEATS:
-                _write(path, format, texts * repeats)
+                write(path, format, texts * repeats)
                 time = seconds(partial(_count, [str(path), f"--model={model}", *flags], found))
             small, large = found
             row(
@@ -41,7 +41,7 @@ def run(model: str, texts: list[str]) -> None:
             )
 
 
-def _write(path: Path, format: str, texts: list[str]) -> None:
+def write(path: Path, format: str, texts: list[str]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         if format == "CSV":
             csv.writer(file).writerows([("id", "text"), *enumerate(texts)])

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tokenwell
 from tokenwell import Catalog, InvalidInputError, Tokenizer, TokenwellError, engines
 from tokenwell.errors import blame
+from tokenwell.tokenizer import DEFAULT_CACHE_BYTES
 from tokenwell_server.cli.output import note, without_item
 from tokenwell_server.settings import Settings
 
@@ -60,6 +62,7 @@ def open_tokenizers(
     server: str | None,
     catalog: Callable[[], Catalog],
     split: str | None = None,
+    cache_bytes: int = DEFAULT_CACHE_BYTES,
 ) -> Iterator[Sequence[AnyTokenizer]]:
     """An empty name is the default model."""
     if server:
@@ -68,7 +71,8 @@ def open_tokenizers(
     else:
         note_missing_kernel()
         default = os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
-        yield [tokenwell.load(name or default, split=split, catalog=catalog()) for name in names]
+        load = partial(tokenwell.load, split=split, catalog=catalog(), cache_bytes=cache_bytes)
+        yield [load(name or default) for name in names]
 
 
 def count_chats(tokenizer: AnyTokenizer, chats: Sequence[Mapping[str, Any]]) -> list[Any]:

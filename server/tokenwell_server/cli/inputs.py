@@ -128,16 +128,21 @@ def blocks(
 
 
 def utf8_blocks(
-    name: str, advance: Advance = int, *, span: Span = WHOLE, lenient: bool = False
+    name: str,
+    advance: Advance = int,
+    *,
+    span: Span = WHOLE,
+    refuse_binary: bool = False,
+    lenient: bool = False,
 ) -> Iterator[bytes]:
-    """`blocks` for a parser that checks UTF-8 itself, and would only encode them again."""
+    """`blocks`, for a user that would only encode them again. It must check that they are UTF-8."""
     with closing(_data(name, advance, span)) as data:
         head = next(data, b"")
-        mark = b"" if span.start else _mark_of(head, refuse_binary=False)
+        mark = b"" if span.start else _mark_of(head, refuse_binary)
         if mark in (b"", codecs.BOM_UTF8) and not _other_format(head):
             yield from chain([head[len(mark) :]], data)
         else:
-            for text in _decoded(head, mark, data, False, lenient):
+            for text in _decoded(head, mark, data, refuse_binary, lenient):
                 yield text.encode(errors="surrogateescape")
 
 
@@ -153,7 +158,15 @@ def not_valid(line: int, encoding: str = "UTF-8") -> LineError:
     )
 
 
-def line_ends(text: str) -> int:
+def lines_in(data: bytes, first: int) -> int:
+    """Counts the line ends of a text that starts on line `first`, and must be UTF-8."""
+    try:
+        return _line_ends(data.decode())
+    except UnicodeDecodeError as error:
+        raise not_valid(first + _line_ends(data[: error.start].decode())) from None
+
+
+def _line_ends(text: str) -> int:
     return text.count("\n") or text.count("\r")
 
 
@@ -178,14 +191,14 @@ def _decoded(
     try:
         for block in chain([head[len(mark) :]], rest):
             text = decoder.decode(block)
-            line += line_ends(text)
+            line += _line_ends(text)
             yield text
         yield from filter(None, [decoder.decode(b"", final=True)])
     except UnicodeDecodeError as error:
         if format:
             kind = BinaryFileError if refuse_binary else InvalidInputError
             raise kind(f"it is {format}.") from None
-        line += line_ends(error.object[: error.start].decode(encoding))
+        line += _line_ends(error.object[: error.start].decode(encoding))
         raise not_valid(line, encoding) from None
 
 

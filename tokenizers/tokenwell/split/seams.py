@@ -112,5 +112,19 @@ def regroup(blocks: Iterable[str], whole: Collection[str] = ()) -> Iterator[str]
     yield regrouper.rest()
 
 
+def regroup_utf8(blocks: Iterable[bytes], whole: Collection[str] = ()) -> Iterator[bytes]:
+    """`regroup` for long blocks of bytes, of which it decodes little. The last is left uncut."""
+    held: list[bytes] = []
+    for block in blocks:
+        last = held[-1] if held else b""
+        near_end = max(len(last) - 2 * _WINDOW, _WINDOW)
+        if found := cuts(last, near_end, whole) or cuts(last, _WINDOW, whole):
+            held[-1] = last[: found[-1]]
+            yield b"".join(held)
+            held = [last[found[-1] :]]
+        held.append(block)
+    yield b"".join(held)
+
+
 def _is_inside(text: str, at: int, strings: Collection[str]) -> bool:
     return any(s in text[max(0, at - len(s) + 1) : at + len(s) - 1] for s in strings)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenwell import InvalidInputError, TokenwellError, Trainer
+from tokenwell.text import Text
 from tokenwell.training import CorpusCounts, Document
 from tokenwell_server.cli.corpus.files import File
 from tokenwell_server.cli.corpus.outcomes import Contents, Ledger, Outcome, attempt
@@ -54,7 +55,7 @@ class PieceCounter:
         return None if is_spoilt else trainer.counts(), outcomes
 
 
-def _documents(contents: Contents, bad: BadRecords) -> Iterator[Iterable[str]]:
+def _documents(contents: Contents, bad: BadRecords) -> Iterator[Iterable[Text]]:
     for content in contents:
         if isinstance(content, Passage):
             yield content.blocks
@@ -66,7 +67,7 @@ def _documents(contents: Contents, bad: BadRecords) -> Iterator[Iterable[str]]:
                 yield from record.texts
 
 
-def _naming(file: File, blocks: Iterable[str]) -> Iterator[str]:
+def _naming(file: File, blocks: Iterable[Text]) -> Iterator[Text]:
     try:
         yield from blocks
     except InvalidInputError as error:

@@ -1,6 +1,9 @@
 """JSON Lines: a text in a field of each line, or a chat on each."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import chain, count, repeat
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -19,11 +22,10 @@ _quickly = msgspec.json.Decoder().decode
 
 def read(lines: Lines, fields: Sequence[str], chats: bool, bad: BadRecords) -> list[Record]:
     """With `chats`, each field must be one; with no `fields`, each line."""
+    if not chats and (records := _plain(lines, fields)):
+        return records
     records = []
     for number, data in enumerate(lines.data, lines.first):
-        if not chats and (texts := _plain_texts(data, fields)):
-            records.append(Record(number, len(data), texts, []))
-            continue
         try:
             # Files that were joined end to end can have a byte order mark on any line.
             if line := data.decode().lstrip("\ufeff").strip():
@@ -35,28 +37,26 @@ def read(lines: Lines, fields: Sequence[str], chats: bool, bad: BadRecords) -> l
     return records
 
 
-def _plain_texts(data: bytes, fields: Sequence[str]) -> list[str] | None:
-    """The usual line, four times as fast. `json` decides what any other line means."""
+def _plain(lines: Lines, fields: Sequence[str]) -> list[Record]:
+    """The usual run, whose every line has the fields as strings, with no Python for each line."""
     try:
-        value, texts = _quickly(data), []
-        for field in fields:
-            if type(text := value[field]) is not str:
-                return None
-            texts.append(text)
+        values = list(map(_quickly, lines.data))
+        columns = [list(map(itemgetter(field), values)) for field in fields]
     except (LookupError, RecursionError, TypeError, ValueError, msgspec.DecodeError):
-        return None
-    return texts
+        return []
+    if set(map(type, chain(*columns))) != {str}:
+        return []
+    rows = zip(count(lines.first), map(len, lines.data), zip(*columns, strict=True), repeat(()))
+    return list(map(partial(tuple.__new__, Record), rows))
 
 
 def _record(number: int, line: str, fields: Sequence[str], chats: bool) -> Record:
-    record, value = Record(number, len(line), [], []), _parse(line)
-    if not fields:
-        record.chats.append(_chat(value))
-    for field in fields:
-        _add_field(record, value, field)
-    if chats and record.texts:
+    value = _parse(line)
+    contents = [_content(value, field) for field in fields] or [_chat(value)]
+    texts = [content for content in contents if isinstance(content, str)]
+    if chats and texts:
         raise InvalidInputError("the field is a text, not a chat. Leave out --chat.")
-    return record
+    return Record(number, len(line), texts, [c for c in contents if isinstance(c, Mapping)])
 
 
 def _parse(line: str) -> Any:
@@ -68,18 +68,18 @@ def _parse(line: str) -> Any:
     return parse_json(line, "it")
 
 
-def _add_field(record: Record, value: Any, field: str) -> None:
+def _content(value: Any, field: str) -> str | Mapping[str, Any] | None:
     """Null is no text, as an empty cell is."""
     holder, value = _follow(value, field)
     match value:
         case str():
-            record.texts.append(value)
+            return value
         case [{"role": _}, *_]:
-            record.chats.append(_body(value, holder))
+            return _body(value, holder)
         case {"messages": _}:
-            record.chats.append(_chat(value))
+            return _chat(value)
         case None | []:
-            pass
+            return None
         case _:
             raise InvalidInputError(f"{quote(field)} is {describe(value)}, not a text or a chat.")
 

@@ -95,7 +95,7 @@ def sent(file: File, reader: Reader, done: Position) -> Iterator[Part]:
     try:
         for count, chunk in enumerate(reader.chunks(file, WHOLE, read.append), 1):
             if isinstance(chunk, Passage):
-                chunk = chunk._replace(blocks=list(chunk.blocks))
+                chunk = chunk._replace(blocks=[chunk.text()])
             if count > done.chunks:
                 yield part(Position(number, chunks=count), [chunk])
     except InvalidInputError as error:

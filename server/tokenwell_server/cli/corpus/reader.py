@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import typer
 
 from tokenwell import InvalidInputError
 from tokenwell.specials import Special
 from tokenwell.split import seams
+from tokenwell.text import Text
 from tokenwell_server.cli import inputs
 from tokenwell_server.cli.backend import AnyTokenizer
 from tokenwell_server.cli.corpus import json_lines, tables
@@ -29,9 +30,13 @@ class Passage(NamedTuple):
     """A plain file's text, or a stretch of it between two seams."""
 
     line: int
-    blocks: Iterable[str]
+    blocks: Iterable[Text]
     is_first: bool
     is_last: bool
+
+    def text(self) -> Text:
+        blocks: list[Any] = list(self.blocks)
+        return blocks[0] if len(blocks) == 1 else "".join(blocks)
 
     def blamed_for(self, error: Exception) -> InvalidInputError:
         if self.is_first:
@@ -106,7 +111,12 @@ class Reader:
         if self.is_plain:
             if self.checks_first and file.size:
                 deque(self._text(file, span, int), maxlen=0)
-            return self._passages(self._text(file, span, advance), span)
+            if self.has_seams and file.text is None:
+                data = inputs.utf8_blocks(
+                    file.place, advance, span=span, refuse_binary=file.in_folder
+                )
+                return _passages(seams.regroup_utf8(data, self.uncut), span)
+            return _whole(self._text(file, span, advance))
         if self.columns:
             return self._rows(text_lines(self._text(file, span, advance)))
         if file.text is not None:
@@ -137,17 +147,6 @@ class Reader:
             lenient=self.skips_bad and not self.is_plain,
         )
 
-    def _passages(self, blocks: Iterator[str], span: Span) -> Iterator[Passage]:
-        start, line, is_first = list(islice(blocks, 2)), 1, not span.start
-        if len(start) < 2 or not self.has_seams:
-            yield Passage(line, chain(start, blocks), is_first, span.end is None)
-            return
-        regrouper = seams.Regrouper(self.uncut)
-        for text in filter(None, map(regrouper.feed, chain(start, blocks))):
-            yield Passage(line, [text], is_first, False)
-            line, is_first = line + inputs.line_ends(text), False
-        yield Passage(line, [regrouper.rest()], is_first, span.end is None)
-
     def _rows(self, lines: Iterator[str]) -> Iterator[Rows]:
         records, size, bad = list[Record](), 0, BadRecords(self.skips_bad)
         for record in tables.read(lines, self.columns, self.quotes, bad):
@@ -156,3 +155,18 @@ class Reader:
                 yield Rows(records, bad.taken())
                 records, size = [], 0
         yield Rows(records, bad)
+
+
+def _whole(blocks: Iterator[str]) -> Iterator[Passage]:
+    start = list(islice(blocks, 1))  # A file that is not text fails here, before anyone uses it.
+    yield Passage(1, chain(start, blocks), True, True)
+
+
+def _passages(stretches: Iterator[bytes], span: Span) -> Iterator[Passage]:
+    line, is_first, data = 1, not span.start, next(stretches, b"")
+    while True:
+        lines, following = inputs.lines_in(data, line), next(stretches, None)
+        yield Passage(line, [data], is_first, following is None and span.end is None)
+        if following is None:
+            return
+        line, is_first, data = line + lines, False, following

@@ -1,7 +1,7 @@
 """What the readers of JSON Lines and of tables have in common."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,8 +19,8 @@ class Record(NamedTuple):
     line: int
     size: int
     """Roughly, in characters."""
-    texts: list[str]
-    chats: list[Mapping[str, Any]]
+    texts: Sequence[str]
+    chats: Sequence[Mapping[str, Any]]
 
 
 @dataclass

@@ -48,7 +48,7 @@ class Counter:
         return counts
 
     def _add_passage(self, passage: Passage, counts: Counts) -> None:
-        text, wraps = "".join(passage.blocks), self.wraps and passage.is_first
+        text, wraps = passage.text(), self.wraps and passage.is_first
         for model, tokenizer in enumerate(self.tokenizers):
             try:
                 found = tokenizer.count(text, special=self.special, add_special_tokens=wraps)

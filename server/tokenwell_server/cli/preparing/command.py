@@ -23,6 +23,7 @@ from tokenwell_server.cli.preparing.encoder import Encoder, require_template
 from tokenwell_server.cli.preparing.folder import Folder
 from tokenwell_server.cli.preparing.job import Job
 from tokenwell_server.cli.progress import byte_progress
+from tokenwell_server.settings import MB
 
 
 def prepare(
@@ -51,6 +52,9 @@ def prepare(
     workers: Annotated[
         int, typer.Option(min=0, max=1024, help="Processes that encode. 0 is one for each core.")
     ] = 0,
+    cache_mb: Annotated[
+        int, typer.Option(min=0, max=16_000, help="The most that each worker's piece cache takes.")
+    ] = 24,
     dask: options.Dask = None,
     task_mb: options.TaskMb = None,
     models: options.Models = None,
@@ -63,9 +67,8 @@ def prepare(
     reader = Reader(field or [], chat, column or [], not no_quotes, skip_bad)
     ledger = Ledger(reader)
     found = require_readable(ledger.select(find(files or [STDIN], without=out)))
-    with open_tokenizers([model], None, partial(Catalog, models, store, cache_dir, offline)) as [
-        one
-    ]:
+    catalog = partial(Catalog, models, store, cache_dir, offline)
+    with open_tokenizers([model], None, catalog, cache_bytes=cache_mb * MB) as [one]:
         tokenizer, mode = cast(Tokenizer, one), cast(Special, special.value)
     if chat:
         require_template(tokenizer)

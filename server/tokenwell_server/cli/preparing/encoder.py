@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -64,7 +65,7 @@ class Encoder:
 
     def _write_passage(self, spool: BinaryIO, passage: Passage) -> int:
         """Gives the number of documents that it begins."""
-        text = "".join(passage.blocks)
+        text = passage.text()
         if passage.is_first and passage.is_last and not text:
             return 0
         try:
@@ -79,7 +80,7 @@ class Encoder:
 
     def _write_records(self, spool: BinaryIO, records: list[Record]) -> int:
         """All or none."""
-        if any(record.chats for record in records):
+        if any(map(attrgetter("chats"), records)):
             documents = [self._with_chats(record) for record in records]
             documents = list(filter(None, documents))
         else:
@@ -123,4 +124,5 @@ def require_template(tokenizer: Tokenizer) -> None:
 
 
 def _text_of(record: Record) -> str:
-    return BETWEEN_FIELDS.join(filter(None, record.texts))
+    texts = record.texts
+    return texts[0] if len(texts) == 1 else BETWEEN_FIELDS.join(filter(None, texts))

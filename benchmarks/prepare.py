@@ -1,0 +1,108 @@
+"""`tokenwell prepare` on 100 MB and on 1 GB, beside `encode_batch` on texts already in memory."""
+
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate, cycle, takewhile
+from pathlib import Path
+
+import psutil
+
+import tokenwell
+from benchmarks import files
+from benchmarks.measuring import each, row, seconds, table, times
+from benchmarks.targets import Target
+
+SMALL, LARGE = 100_000_000, 1_000_000_000
+ROUNDS = 3
+BATCH = 1024
+FLAGS = {**files.FLAGS, "JSON Lines, gzipped": files.FLAGS["JSON Lines"]}
+AIMED_AT = ("text", "JSON Lines")
+"""The others have one reader, which sets their pace."""
+
+
+def run(model: str, corpora: dict[str, list[str]]) -> list[Target]:
+    kinds, cores = list(corpora), os.cpu_count() or 1
+    cases = [(kinds[0], format) for format in FLAGS]
+    cases += [(kind, format) for kind in kinds[1:][-1:] for format in AIMED_AT]
+    columns = "peak MB on 100 MB", "on 1 GB", "`prepare`", "`encode_batch`", f"on {cores} threads"
+    table(f"`tokenwell prepare`, {model}, and MB/s on 1 GB", "text", "format", *columns)
+    growths, leads = [], []
+    for kind, format in cases:
+        (small, large), (ours, *theirs) = _measure(model, corpora[kind], format, cores)
+        row(
+            kind,
+            format,
+            f"{small / 1e6:.0f}",
+            f"{large / 1e6:.0f} ({times(large / small, 2)})",
+            f"{ours:.0f}",
+            *(f"{speed:.0f} ({times(ours / speed, 2)})" for speed in theirs),
+        )
+        growths.append(large / small)
+        leads += [ours / theirs[0]] * (format in AIMED_AT)
+    return [
+        Target("`prepare`'s memory on 1 GB, over 100 MB: worst case", max(growths), most=1.2),
+        Target(
+            "its speed on text and JSON Lines, over `encode_batch`: worst case", min(leads), 0.5
+        ),
+    ]
+
+
+def _measure(
+    model: str, texts: list[str], format: str, cores: int
+) -> tuple[list[int], list[float]]:
+    """The two peaks, and the three speeds."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, out, peaks, rounds = Path(folder, "corpus"), Path(folder, "shards"), [], []
+        command = [sys.executable, "-m", "tokenwell_server", "prepare", str(path), *FLAGS[format]]
+        command += [f"--model={model}", f"--out={out}"]
+        for size in SMALL, LARGE:
+            _write(path, format, corpus := _repeated(texts, size))
+            peaks.append(_peak_bytes(command))
+            shutil.rmtree(out)
+        for _ in range(ROUNDS):
+            ours = seconds(partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True))
+            shutil.rmtree(out)
+            rounds.append([ours, *(_encoding(model, corpus, threads) for threads in (1, cores))])
+    return peaks, [LARGE / 1e6 / min(column) for column in zip(*rounds, strict=True)]
+
+
+def _repeated(texts: list[str], size: int) -> list[str]:
+    ends = accumulate(cycle([len(text.encode()) for text in texts]))
+    return [text for _, text in zip(takewhile(size.__ge__, ends), cycle(texts))]
+
+
+def _write(path: Path, format: str, texts: list[str]) -> None:
+    files.write(path, format, texts)
+    if format.endswith("gzipped"):
+        with path.open("rb") as plain:
+            path.unlink()
+            with gzip.open(path, "wb", 1) as packed:
+                shutil.copyfileobj(plain, packed)
+    os.sync()  # Or the first round would wait for this to reach the disk.
+
+
+def _encoding(model: str, texts: list[str], threads: int) -> float:
+    encode = partial(tokenwell.load(model).encode_batch, threads=threads)
+    batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
+    return seconds(partial(each, encode, batches))
+
+
+def _peak_bytes(command: list[str]) -> int:
+    """Of all its processes together, with shared pages counted once."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = process, *process.children()
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            time.sleep(0.01)
+    if process.returncode:
+        sys.exit("benchmarks: `tokenwell prepare` failed.")
+    return peak
