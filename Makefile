@@ -10,9 +10,11 @@ STUBS := client/tokenwell_client/v1
 INSTALLED := .venv/installed-$(if $(shell command -v cargo),with,without)-cargo
 DEVELOPING := .venv/dev-tools
 GENERATORS := .tools/generators
+LEARNING := .tools/learning
 export PATH := $(PATH):$(CURDIR)/.tools/programs/bin
 
-.PHONY: serve test test-hub test-fuzz test-install test-faults test-browser test-containers lint format stubs check-stubs bench programs clean
+.PHONY: serve test test-hub test-fuzz test-install test-faults test-browser test-learning \
+	test-cluster test-containers lint format stubs check-stubs bench programs clean
 
 serve: $(INSTALLED)
 	@exec $(BIN)/tokenwell serve $(ARGS)
@@ -34,6 +36,14 @@ test-faults: $(DEVELOPING)
 
 test-browser: $(DEVELOPING)
 	$(BIN)/pytest -m browser $(ARGS)
+
+test-learning: $(DEVELOPING) $(LEARNING)/installed
+	PYTHONPATH=$(CURDIR)/$(LEARNING) $(BIN)/pytest -m learning tests/learning $(ARGS)
+
+# Dask's ports have no access control, so they open in a network namespace that has only loopback.
+test-cluster: $(DEVELOPING)
+	unshare --net --map-root-user \
+	  sh -c 'ip link set lo up && exec "$$@"' - $(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
 test-containers: $(DEVELOPING)
 	$(BIN)/pytest -m containers $(ARGS)
@@ -97,4 +107,10 @@ $(GENERATORS)/installed: Makefile
 	$(PYTHON) -m venv $(GENERATORS)
 	$(GENERATORS)/bin/pip install --quiet --disable-pip-version-check \
 	  grpcio-tools==1.76.0 mypy-protobuf==5.1.0
+	@touch $@
+
+# Apart from .venv: torch takes 6 GB, and transformers would import it in every other test.
+$(LEARNING)/installed: constraints.txt | $(BIN)/pip
+	rm -rf $(LEARNING)
+	$(PIP) --target $(LEARNING) torch gensim
 	@touch $@

@@ -84,6 +84,14 @@ def serving(*flags, command=TOKENWELL, env=None, cwd=None):
             process.kill()
 
 
+def command_line(*arguments, stdin=b"", code=0, command=TOKENWELL):
+    words = [word if isinstance(word, bytes) else str(word) for word in (*command, *arguments)]
+    done = subprocess.run(words, input=stdin, capture_output=True)
+    assert done.returncode == code, done.stderr
+    assert b"Traceback" not in done.stderr
+    return done
+
+
 def children_of(pid):
     with suppress(psutil.NoSuchProcess):
         return [child.pid for child in psutil.Process(pid).children()]

@@ -38,7 +38,7 @@ def test_the_list_of_models_is_valid(tmp_path):
     assert (catalog.resolve("chat").name, catalog.context_length("gpt-4.1")) == ("smol", 1_047_576)
 
 
-@pytest.mark.parametrize("page", ["counting.md", "cli.md", "http.md"])
+@pytest.mark.parametrize("page", ["counting.md", "cli.md", "data.md", "http.md"])
 def test_shell_sessions(page, server, vocab, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, "TOKENWELL_MODELS": str(vocab)}

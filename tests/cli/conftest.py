@@ -1,8 +1,6 @@
-import subprocess
-
 import pytest
 
-from running import TOKENWELL
+from running import command_line
 
 
 @pytest.fixture(params=["in-process", "server"])
@@ -13,10 +11,12 @@ def run(request, vocab, tmp_path, monkeypatch):
     else:
         where = ["--models", vocab, "--store", tmp_path / "store"]
 
-    def tokenwell(*arguments, stdin=b"", code=0):
-        done = subprocess.run([*TOKENWELL, *arguments, *where], input=stdin, capture_output=True)
-        assert done.returncode == code, done.stderr
-        assert b"Traceback" not in done.stderr
-        return done
+    return lambda *arguments, **options: command_line(*arguments, *where, **options)
 
-    return tokenwell
+
+@pytest.fixture
+def here(vocab, tmp_path, monkeypatch):
+    """For what no server does."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOKENWELL_MODELS", str(vocab))
+    return command_line

@@ -54,7 +54,7 @@ def prepare(
     ] = 0,
     cache_mb: Annotated[
         int, typer.Option(min=0, max=16_000, help="The most that each worker's piece cache takes.")
-    ] = 24,
+    ] = 16,
     dask: options.Dask = None,
     task_mb: options.TaskMb = None,
     models: options.Models = None,
