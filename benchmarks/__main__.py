@@ -19,6 +19,7 @@ from benchmarks import (
     files,
     latency,
     long_runs,
+    pickles,
     prepare,
     race,
     scaling,
@@ -54,6 +55,7 @@ def main() -> None:
         "web": lambda: web.run(model, corpora),
         "budget": lambda: budget.run(models[len(models) // 2 :], paths),
         "files": lambda: files.run(model, first),
+        "pickles": lambda: pickles.run(models),
         "prepare": lambda: prepare.run(model, corpora),
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
