@@ -85,3 +85,15 @@ def test_what_would_lose_an_unknown_number_of_records_is_never_skipped(here):
     packed.write_bytes(packed.read_bytes()[:-5000])
     done = here("prepare", packed, "-o", "b", "--field=text", "--skip-bad", *SHARED, code=1)
     assert b"b.jsonl.gz: its gzip data is cut short" in done.stderr
+
+
+def test_a_lone_cr_ends_no_line_of_a_text_that_has_lfs(here):
+    Path("log.txt").write_bytes(b"step 1\rstep 2\rdone\n" * 40_000 + b"\xff")
+    assert b"line 40001 is" in here("prepare", "log.txt", "-o", "out", *SHARED, code=1).stderr
+
+
+def test_a_pdf_that_begins_as_text_gives_training_nothing(here):
+    write(Path("in/a.txt"), ["abab"])
+    Path("in/b.pdf").write_bytes(b"%PDF-1.4\n" + b"some text " * 100_000 + b"\xff")
+    done = here("train", "a.tokenwell", "in", "--vocab-size", 257, "--json")
+    assert (json.loads(done.stdout)["corpus_bytes"], b"in/b.pdf" in done.stderr) == (4, True)

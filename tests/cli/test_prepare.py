@@ -104,11 +104,23 @@ def test_another_models_shards_are_refused_and_kept(here):
     assert ids_in("out") == wanted_ids([reference.text("the-verdict")], "cl100k_base")
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "manifest.json", "unfinished/novel.txt"])
+@pytest.mark.parametrize(
+    "name", ["notes.txt", "manifest.json", "unfinished/.git/HEAD", "shard-000000.npy"]
+)
 def test_not_even_force_touches_a_folder_that_holds_anything_else(here, name):
     precious = write(Path("out", name), ["{}"])
     assert b"Name a new" in here("prepare", "-o", "out", "--force", stdin=b"a", code=1).stderr
     assert precious.read_text() == "{}"
+
+
+def test_a_mistyped_field_costs_nothing(here):
+    write(Path("a.jsonl"), ["Hello"])
+    Path("empty").mkdir()
+    here("prepare", "a.jsonl", "-o", "out", "--field", "txt", code=1)
+    here("prepare", "a.jsonl", "-o", "out", "--field", "text")
+    for source in "a.jsonl", "empty":
+        here("prepare", source, "-o", "out", "--field", "txt", "--force", code=1)
+    assert ids_in("out") == [15496]
 
 
 def test_mistakes_are_found_before_the_work(here):

@@ -47,6 +47,14 @@ def _cluster(tmp_path_factory):
 
 
 @pytest.fixture
+def empty_cluster(tmp_path):
+    with ExitStack() as stack:
+        found = Cluster(stack, tmp_path)
+        found.client.close()
+        yield found
+
+
+@pytest.fixture
 def cluster(_cluster, tmp_path, monkeypatch, vocab):
     """Its workers have another working folder than the commands, and no vocabularies."""
     with monkeypatch.context() as patch:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from distributed import WorkerPlugin
 
 import tokenwell
 from corpora import FLAGS, contents, ids_in, paragraphs, wanted_ids, write
-from running import command_line, eventually, free_port
+from running import TOKENWELL, command_line, eventually, free_port
 
 pytestmark = pytest.mark.cluster
 
@@ -155,3 +156,13 @@ def test_errors_say_what_is_wrong(cluster):
     done = command_line("count", "--dask=x", command=[sys.executable, "-c", script], code=1)
     assert b"tokenwell[dask]" in done.stderr
     assert b"not both" in command_line("count", "--dask=x", "--server=y", code=2).stderr
+
+
+def test_it_waits_for_a_worker_and_says_if_the_scheduler_is_lost(empty_cluster):
+    command = [*TOKENWELL, "count", "-m", "bytes", "-t", "a", "--dask", empty_cluster.address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        assert b"waiting for a worker" in process.stderr.readline()
+        empty_cluster.scheduler.kill()
+        said = process.stderr.read()
+    assert (process.returncode, said.count(b"\n")) == (1, 1), said
+    assert b"was lost" in said

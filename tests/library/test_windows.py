@@ -80,7 +80,7 @@ def test_models_are_never_mixed(prepared, tmp_path):
     with pytest.raises(ShardError, match="made with 'bytes'"):
         Shards(prepared / "gpt2", prepared / "bytes")
     with pytest.raises(ShardError, match="made with 'gpt2'"):
-        Shards(prepared / "gpt2", model=tokenwell.load("bytes"))
+        Shards(prepared / "gpt2", model="bytes")
     opened = Shards(folder := shutil.copytree(prepared / "gpt2", tmp_path / "copy"))
     shutil.copy(prepared / "bytes/shard-000002.npy", folder)
     with pytest.raises(ShardError, match=r"000002\.npy is missing, cut short, or from another run"):

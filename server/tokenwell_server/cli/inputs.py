@@ -184,12 +184,21 @@ def _mark_of(head: bytes, refuse_binary: bool) -> bytes:
 def _decoded(
     head: bytes, mark: bytes, rest: Iterable[bytes], refuse_binary: bool, lenient: bool
 ) -> Iterator[str]:
-    line, encoding, format = 1, _MARKS.get(mark, "UTF-8"), _other_format(head)
+    format = _other_format(head)
+    texts = _decode(chain([head[len(mark) :]], rest), mark, format, refuse_binary, lenient)
+    # A PDF can begin as text, and what is to be skipped must give nothing first.
+    return iter(list(texts)) if format and refuse_binary else texts
+
+
+def _decode(
+    data: Iterable[bytes], mark: bytes, format: str | None, refuse_binary: bool, lenient: bool
+) -> Iterator[str]:
+    line, encoding = 1, _MARKS.get(mark, "UTF-8")
     decoder = codecs.getincrementaldecoder(encoding)(
         _LENIENT if lenient and not format else "strict"
     )
     try:
-        for block in chain([head[len(mark) :]], rest):
+        for block in data:
             text = decoder.decode(block)
             line += _line_ends(text)
             yield text

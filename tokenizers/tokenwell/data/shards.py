@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from tokenwell.data.manifest import WIDTHS, Manifest, Shard
 from tokenwell.errors import InvalidInputError, ShardError
+from tokenwell.loading import load
 from tokenwell.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -30,8 +31,9 @@ class Shards:
         self,
         folder: str | os.PathLike[str],
         *more: str | os.PathLike[str],
-        model: Tokenizer | None = None,
+        model: Tokenizer | str | None = None,
     ) -> None:
+        model = load(model) if isinstance(model, str) else model
         folders = [Path(each).expanduser().absolute() for each in (folder, *more)]
         self.manifests = list(map(Manifest.read, folders))
         first = self.manifests[0]

@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_LOOKS = 5
 
 @contextmanager
 def cluster(work: Callable[[Task], T], address: str, task_mb: float | None) -> Iterator[Pool[T]]:
-    with _connect(address) as client:
+    with _connect(address) as client, _explaining_loss(address):
         _require_tokenwell(client)
         if not client.nthreads():
             note(f"waiting for a worker to join {address}.")
@@ -37,6 +37,19 @@ def cluster(work: Callable[[Task], T], address: str, task_mb: float | None) -> I
             return partial(_wait, future, task)
 
         yield Pool(submit, _Room(client), round((task_mb or _TASK_MB) * 1e6), least_whole=2)
+
+
+@contextmanager
+def _explaining_loss(address: str) -> Iterator[None]:
+    from distributed.client import ClosedClientError
+    from distributed.comm.core import CommClosedError
+
+    try:
+        yield
+    except (CancelledError, ClosedClientError, CommClosedError):
+        raise TokenwellError(
+            f"the scheduler at {address} was lost, or cancelled the work. Check it, and try again."
+        ) from None
 
 
 class _Shared:
@@ -72,7 +85,8 @@ def _connect(address: str) -> Any:
         raise TokenwellError(
             "--dask needs Dask. Install it: pip install 'tokenwell[dask]'"
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It repeats our errors.
+    for name in "distributed", "distributed.client", "tornado.application", "asyncio":
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # They repeat our errors, with stacks.
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, name="tokenwell")  # type: ignore[no-untyped-call]
     except (OSError, TypeError, ValueError) as error:
@@ -95,13 +109,14 @@ def _require_tokenwell(client: Any) -> None:
 
 def _wait(future: Any, task: Task) -> Any:
     from distributed import KilledWorker
+    from distributed.comm.core import CommClosedError
 
     try:
         return future.result()
     except KilledWorker:
         cause = "each worker that took it died, perhaps for lack of memory"
-    except CancelledError:
-        cause = "the scheduler was lost, or cancelled it"
+    except (CancelledError, CommClosedError):
+        raise
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
     raise TokenwellError(f"the cluster could not finish the task for {task[0].file.path}: {cause}.")

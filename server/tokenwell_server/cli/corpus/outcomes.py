@@ -86,7 +86,10 @@ class Ledger:
             while block := data.read(min(BLOCK_BYTES, end - offset)):
                 offset += len(block)
                 is_split = block.endswith(b"\r") and data.peek(1).startswith(b"\n")
-                lines += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n") - is_split
+                feeds, returns = block.count(b"\n"), block.count(b"\r") - is_split
+                # In a text that has LFs, a lone CR ends no line.
+                lone = 0 if feeds and self._reader.is_plain else returns - block.count(b"\r\n")
+                lines += feeds + lone
         self._counted = place, offset, lines
         return lines
 

@@ -78,8 +78,8 @@ def processes(
         )
     except BrokenExecutor:
         raise TokenwellError(
-            "a worker process was killed, perhaps for lack of memory. Run the command again to go "
-            "on, with fewer --workers."
+            "a worker process was killed, perhaps for lack of memory. Run it again to go on, with "
+            "fewer --workers and no --force."
         ) from None
     finally:
         for child in multiprocessing.active_children():

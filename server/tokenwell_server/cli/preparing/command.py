@@ -12,10 +12,10 @@ from tokenwell.errors import listed, quote
 from tokenwell.specials import Special
 from tokenwell_server.cli import options
 from tokenwell_server.cli.backend import open_tokenizers
-from tokenwell_server.cli.corpus import pools
+from tokenwell_server.cli.corpus import parts, pools
 from tokenwell_server.cli.corpus.cluster import cluster
-from tokenwell_server.cli.corpus.files import find, require_readable
-from tokenwell_server.cli.corpus.outcomes import Ledger
+from tokenwell_server.cli.corpus.files import File, find, require_readable
+from tokenwell_server.cli.corpus.outcomes import Ledger, attempt
 from tokenwell_server.cli.corpus.reader import Reader
 from tokenwell_server.cli.inputs import STDIN
 from tokenwell_server.cli.output import note, printable, write_json
@@ -86,6 +86,8 @@ def prepare(
     folder = Folder(out, tokenizer.name, tokenizer.fingerprint, decisive)
     reader, between = reader.for_models([tokenizer], mode), _id_of(separator, tokenizer)
     encoder = Encoder(tokenizer, reader, mode, add_special_tokens, between, folder.spools)
+    if force:
+        _try_input(found, reader)
     job = Job(folder, found, encoder, ledger, shard_tokens)
     with (
         cluster(encoder, dask, task_mb)
@@ -101,7 +103,7 @@ def prepare(
                 with byte_progress("Encoding", (file.size for file in found)) as advance:
                     manifest = job.run(pool.results(found, reader, advance, job.position))
             except KeyboardInterrupt:
-                note("stopped. Run the same command to go on.")
+                note(f"stopped. Run it again{' without --force' * force} to go on.")
                 raise
             finally:
                 ledger.report()
@@ -110,6 +112,15 @@ def prepare(
         write_json(manifest.as_json())
     else:
         print(printable(_summary(manifest, out)))
+
+
+def _try_input(files: list[File], reader: Reader) -> None:
+    """Finds a mistyped folder or field while the old shards are still there."""
+    if not files:
+        raise InvalidInputError("the input has no file to read, so the folder stays as it is.")
+    if files[0].size and not reader.is_plain:
+        part = next(parts.sent(files[0], reader, parts.START))
+        Ledger(reader).accept_or_stop(part, attempt(part, reader, lambda found, _: list(found)))
 
 
 def _id_of(separator: str, tokenizer: Tokenizer) -> int | None:

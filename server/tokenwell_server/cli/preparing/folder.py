@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,11 +77,12 @@ class Folder:
 
     def load(self) -> Checkpoint | None:
         if not self._checkpoint.exists():
-            if any(SHARD_NAME.fullmatch(name) for name in os.listdir(self.path)):
-                raise ShardError(f"{self.path} has shards with no manifest. {_AGAIN}")
             return None
         try:
             saved = json.loads(self._checkpoint.read_bytes())
+            now, before = (Progress(Position(*at), *rest) for at, *rest in saved["progress"])
+            if not now.tokens:  # A first try that failed at once binds nobody.
+                return None
             self._require_model(saved["model"], saved["fingerprint"])
             for name, value in self.options.items():
                 if (theirs := saved["options"][name]) != value:
@@ -88,7 +90,6 @@ class Folder:
                         f"{self.path} has shards that were begun with {name} {quote(theirs)}, and "
                         f"not {quote(value)}. {_AGAIN}"
                     )
-            now, before = (Progress(Position(*at), *rest) for at, *rest in saved["progress"])
             # Another release may cut a file elsewhere.
             return Checkpoint(now if saved["release"] == tokenwell.__version__ else before, before)
         except (KeyError, TypeError, ValueError):
@@ -113,22 +114,27 @@ class Folder:
 
     def _require_ours(self) -> None:
         """Not even --force touches a folder that holds anything else."""
+        has_marker = self._checkpoint.exists() or (self.path / manifest.NAME).exists()
         for name in sorted(os.listdir(self.path)):
             if name == manifest.NAME:
                 is_ours = manifest.FORMAT.encode() in (self.path / name).read_bytes()
             elif name == UNFINISHED:
-                inside = {entry for entry in os.listdir(self.path / name) if entry[0] != "."}
-                is_ours = inside <= {self._checkpoint.name, self.spools.name}
+                inside = self._checkpoint.name, self.spools.name, atomic.DRAFTS, ".nfs*"
+                entries = os.listdir(self.path / name)
+                is_ours = all(any(fnmatch(entry, own) for own in inside) for entry in entries)
+            elif SHARD_NAME.fullmatch(name):
+                is_ours = has_marker
             else:
-                is_ours = name[0] == "." or name == "lost+found" or bool(SHARD_NAME.fullmatch(name))
+                is_ours = name[0] == "." or name == "lost+found"
             if not is_ours:
                 raise ShardError(f"{self.path} holds {quote(name)}. Name a new or an empty folder.")
 
     def _empty(self) -> None:
-        (self.path / manifest.NAME).unlink(missing_ok=True)
-        self.tidy()
+        """What says that the shards are ours goes last."""
         for name in filter(SHARD_NAME.fullmatch, os.listdir(self.path)):
             (self.path / name).unlink()
+        (self.path / manifest.NAME).unlink(missing_ok=True)
+        self.tidy()
 
     def _require_model(self, model: str, fingerprint: str) -> None:
         if fingerprint != self.fingerprint:
