@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -96,6 +97,13 @@ def children_of(pid):
     with suppress(psutil.NoSuchProcess):
         return [child.pid for child in psutil.Process(pid).children()]
     return []
+
+
+def freeze(pid):
+    """A process's other threads run on until the one that got the signal has had its turn."""
+    os.kill(pid, signal.SIGSTOP)
+    ids = [thread.id for thread in psutil.Process(pid).threads()] if psutil.LINUX else [pid]
+    eventually(lambda: all(is_gone(id) or psutil.Process(id).status() == "stopped" for id in ids))
 
 
 def is_gone(pid):

@@ -36,6 +36,7 @@ def half_done(*arguments):
             process.kill()
 
 
+@pytest.mark.faults
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.jsonl.gz", "a.csv"])
 def test_after_a_kill_it_goes_on_in_the_middle_of_a_file(here, name):
     write(Path(name), paragraphs() * 8)
@@ -52,6 +53,7 @@ def test_after_a_kill_it_goes_on_in_the_middle_of_a_file(here, name):
     assert contents("out") == contents("whole")
 
 
+@pytest.mark.faults
 @pytest.mark.parametrize("victim", ["command", "worker"])
 def test_ctrl_c_or_a_lost_worker_says_how_to_go_on(here, victim):
     write(Path("a.txt"), texts := paragraphs() * 8)

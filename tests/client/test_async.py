@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from running import eventually, serving
+from running import eventually, freeze, serving
 from tokenwell_client import (
     AsyncClient,
     Client,
@@ -129,7 +129,7 @@ def test_cancelling_a_task_ends_its_stream_and_its_source(server):
 def test_closing_fails_a_pending_call_without_cancelling_its_task():
     async def work(client):
         await client.count("a", "bytes")
-        os.kill(*server.workers(), signal.SIGSTOP)
+        freeze(*server.workers())
         pending = asyncio.create_task(client.count("a", "bytes"))
         await asyncio.sleep(0.05)
         await client.close()
@@ -142,7 +142,7 @@ def test_closing_fails_a_pending_call_without_cancelling_its_task():
 def test_calls_that_wait_their_turn_fail_with_those_ahead_of_them():
     async def work(client):
         await client.count("a", "bytes")
-        os.kill(worker, signal.SIGSTOP)
+        freeze(worker)
         client.timeout = 0.3
         calls = [asyncio.create_task(client.encode("a", "bytes")) for _ in range(100)]
         await asyncio.wait(calls[:32])

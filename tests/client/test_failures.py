@@ -1,14 +1,12 @@
 """Retries and deadlines, against a server that misbehaves on cue."""
 
 import math
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 
-from running import free_port, serving
+from running import free_port, freeze, serving
 from tokenwell_client import Client, CutOffError, DeadlineError, OverloadedError, UnavailableError
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 from tokenwell_client.v1.tokenizer_pb2_grpc import (
@@ -80,7 +78,7 @@ def test_the_first_part_of_a_batch_pins_the_model(flaky):
 def test_a_frozen_server_gives_a_deadline_error():
     with serving() as server, Client(server.address, timeout=0.3) as client:
         client.count("a", "bytes", timeout=30)
-        os.kill(*server.workers(), signal.SIGSTOP)
+        freeze(*server.workers())
         with pytest.raises(DeadlineError, match="raise `timeout`"):
             client.count("a", "bytes")
 

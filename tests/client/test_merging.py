@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from running import eventually, serving
+from running import eventually, freeze, serving
 from tokenwell_client import (
     AsyncClient,
     DeadlineError,
@@ -91,7 +91,7 @@ def test_cancelling_one_call_leaves_the_others(server):
 def test_no_call_waits_for_another_and_each_keeps_its_timeout(server):
     async def main():
         async with AsyncClient(server.address) as client:
-            os.kill(worker, signal.SIGSTOP)
+            freeze(worker)
             patient = asyncio.create_task(client.count("a b"))
             with pytest.raises(DeadlineError):
                 await client.count("a", timeout=0.2)

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import reference
-from running import eventually, is_serving, serving
+from running import eventually, freeze, is_serving, serving
 from tokenwell_client import Client
 from tokenwell_client.v1 import tokenizer_pb2 as pb
 
@@ -85,7 +85,7 @@ def test_more_tiny_calls_than_it_can_even_refuse():
     with serving() as server, Client(server.address) as client:
         at_rest, [worker] = memory(server), server.workers()
         client.stub.Count(request)
-        os.kill(worker, signal.SIGSTOP)  # So that they all arrive at once.
+        freeze(worker)  # So that they all arrive at once.
         calls = [client.stub.Count.future(request, timeout=120) for _ in range(15_000)]
         os.kill(worker, signal.SIGCONT)
         assert is_serving(server)
