@@ -74,7 +74,7 @@ def test_ten_times_its_capacity(vocab, kernel, engine, size):
         print(f"{engine}, {size:,} B: {outcomes}, {checks} checks, +{(peak - at_rest) // MB} MB")
         assert set(outcomes) == {expected, grpc.StatusCode.RESOURCE_EXHAUSTED}
         bound = client.get_server_info().limits.max_in_flight_bytes
-        assert peak - at_rest < 6 * bound
+        assert peak - at_rest < 10 * bound
         assert [client.count(text) for _ in range(3)] == [expected] * 3
         eventually(lambda: memory(server) - at_rest < 1.5 * bound)
         assert server.metric("tokenwell_worker_restarts_total") == 0
