@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tokenwell
 from tokenwell import Catalog, InvalidInputError, Tokenizer, TokenwellError, engines
 from tokenwell.errors import blame
-from tokenwell.tokenizer import DEFAULT_CACHE_BYTES
 from tokenwell_server.cli.output import note, without_item
 from tokenwell_server.settings import Settings
 
@@ -62,17 +60,22 @@ def open_tokenizers(
     server: str | None,
     catalog: Callable[[], Catalog],
     split: str | None = None,
-    cache_bytes: int = DEFAULT_CACHE_BYTES,
 ) -> Iterator[Sequence[AnyTokenizer]]:
     """An empty name is the default model."""
     if server:
         with connect(server) as client:
             yield [Remote(client, name) for name in names]
     else:
-        note_missing_kernel()
-        default = os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
-        load = partial(tokenwell.load, split=split, catalog=catalog(), cache_bytes=cache_bytes)
-        yield [load(name or default) for name in names]
+        yield load_tokenizers(names, catalog, split=split)
+
+
+def load_tokenizers(
+    names: Sequence[str], catalog: Callable[[], Catalog], **options: Any
+) -> list[Tokenizer]:
+    """In this process. `options` are those of `tokenwell.load`."""
+    note_missing_kernel()
+    default = os.environ.get("TOKENWELL_DEFAULT_MODEL") or Settings.default_model
+    return [tokenwell.load(name or default, catalog=catalog(), **options) for name in names]
 
 
 def count_chats(tokenizer: AnyTokenizer, chats: Sequence[Mapping[str, Any]]) -> list[Any]:

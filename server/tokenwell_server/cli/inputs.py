@@ -109,22 +109,16 @@ def read_text(name: str) -> str:
 
 
 def blocks(
-    name: str,
-    advance: Advance = int,
-    *,
-    span: Span = WHOLE,
-    refuse_binary: bool = False,
-    lenient: bool = False,
+    name: str, advance: Advance = int, *, refuse_binary: bool = False, lenient: bool = False
 ) -> Iterator[str]:
     """UTF-8, or what a byte order mark says, gzipped or not. The mark is not part of the text.
 
     `advance` is told of the bytes that are read from the file. If `lenient`, what is not valid
     becomes `INVALID`.
     """
-    with closing(_data(name, advance, span)) as data:
+    with closing(_data(name, advance, WHOLE)) as data:
         head = next(data, b"")
-        mark = b"" if span.start else _mark_of(head, refuse_binary)
-        yield from _decoded(head, mark, data, refuse_binary, lenient)
+        yield from _decoded(head, _mark_of(head, refuse_binary), data, refuse_binary, lenient)
 
 
 def utf8_blocks(

@@ -13,6 +13,7 @@ from tokenwell import TokenwellError
 from tokenwell.errors import quote
 from tokenwell_server.cli.corpus.pools import Pool, Task
 from tokenwell_server.cli.output import note
+from tokenwell_server.settings import MB
 
 T = TypeVar("T")
 
@@ -36,7 +37,7 @@ def cluster(work: Callable[[Task], T], address: str, task_mb: float | None) -> I
             future = client.submit(_Shared(task).give_to, shared, pure=False, retries=_RETRIES)
             return partial(_wait, future, task)
 
-        yield Pool(submit, _Room(client), round((task_mb or _TASK_MB) * 1e6), least_whole=2)
+        yield Pool(submit, _Room(client), round((task_mb or _TASK_MB) * MB), least_whole=2)
 
 
 @contextmanager

@@ -6,8 +6,6 @@ from itertools import chain, count, repeat
 from operator import itemgetter
 from typing import Any
 
-import msgspec
-
 from tokenwell import InvalidInputError
 from tokenwell.chat.messages import describe, parse_json
 from tokenwell.errors import listed, quote
@@ -16,8 +14,6 @@ from tokenwell_server.cli.corpus.records import BadRecords, Record, find, on_lin
 from tokenwell_server.cli.inputs import not_valid
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
-
-_quickly = msgspec.json.Decoder().decode
 
 
 def read(lines: Lines, fields: Sequence[str], chats: bool, bad: BadRecords) -> list[Record]:
@@ -39,8 +35,10 @@ def read(lines: Lines, fields: Sequence[str], chats: bool, bad: BadRecords) -> l
 
 def _plain(lines: Lines, fields: Sequence[str]) -> list[Record]:
     """The usual run, whose every line has the fields as strings, with no Python for each line."""
+    import msgspec  # Here, so that commands that read no JSON Lines start sooner.
+
     try:
-        values = list(map(_quickly, lines.data))
+        values = list(map(msgspec.json.decode, lines.data))
         columns = [list(map(itemgetter(field), values)) for field in fields]
     except (LookupError, RecursionError, TypeError, ValueError, msgspec.DecodeError):
         return []

@@ -105,20 +105,23 @@ class Reader:
                 note(f"{path} was taken whole, as text. To read its records, add {flags}.")
 
     def chunks(self, file: File, span: Span = WHOLE, advance: Advance = int) -> Iterator[Chunk]:
-        """The work that must be done in order. `opened` does the rest."""
+        """The work that must be done in order. `opened` does the rest.
+
+        Only JSON Lines and a text that has seams can be read by the `span`.
+        """
         if file.error:
             raise inputs.UnreadableError(file.error)
         if self.is_plain:
             if self.checks_first and file.size:
-                deque(self._text(file, span, int), maxlen=0)
+                deque(self._text(file, int), maxlen=0)
             if self.has_seams and file.text is None:
                 data = inputs.utf8_blocks(
                     file.place, advance, span=span, refuse_binary=file.in_folder
                 )
                 return _passages(seams.regroup_utf8(data, self.uncut), span)
-            return _whole(self._text(file, span, advance))
+            return _whole(self._text(file, advance))
         if self.columns:
-            return self._rows(text_lines(self._text(file, span, advance)))
+            return self._rows(text_lines(self._text(file, advance)))
         if file.text is not None:
             return byte_lines([os.fsencode(file.text)])
         return byte_lines(
@@ -136,13 +139,12 @@ class Reader:
             case _:
                 return chunk
 
-    def _text(self, file: File, span: Span, advance: Advance) -> Iterator[str]:
+    def _text(self, file: File, advance: Advance) -> Iterator[str]:
         if file.text is not None:
             return iter([inputs.argument_text(file.text)])
         return inputs.blocks(
             file.place,
             advance,
-            span=span,
             refuse_binary=file.in_folder and self.is_plain,
             lenient=self.skips_bad and not self.is_plain,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from tokenwell import InvalidInputError
@@ -73,8 +74,8 @@ class Counter:
     def _each(self, tokenizer: AnyTokenizer, records: list[Record]) -> tuple[list[int], set[str]]:
         texts = [text for record in records for text in record.texts]
         chats = [chat for record in records for chat in record.chats]
-        options = {"special": self.special, "add_special_tokens": self.wraps}
-        of_texts = iter(tokenizer.count_batch(texts, **options) if texts else [])  # type: ignore[arg-type]
+        count_batch = partial(tokenizer.count_batch, add_special_tokens=self.wraps)
+        of_texts = iter(count_batch(texts, special=self.special) if texts else [])
         found = count_chats(tokenizer, chats) if chats else []
         of_chats = (count.token_count for count in found)
         tokens = [

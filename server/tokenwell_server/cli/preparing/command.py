@@ -11,8 +11,8 @@ from tokenwell.data.manifest import Manifest
 from tokenwell.errors import listed, quote
 from tokenwell.specials import Special
 from tokenwell_server.cli import options
-from tokenwell_server.cli.backend import open_tokenizers
-from tokenwell_server.cli.corpus import parts, pools
+from tokenwell_server.cli.backend import load_tokenizers
+from tokenwell_server.cli.corpus import parts
 from tokenwell_server.cli.corpus.cluster import cluster
 from tokenwell_server.cli.corpus.files import File, find, require_readable
 from tokenwell_server.cli.corpus.outcomes import Ledger, attempt
@@ -63,13 +63,16 @@ def prepare(
     offline: options.Offline = False,
 ) -> None:
     """Turn files into token shards for training. Run it again to resume."""
+    # Here, so that other commands start sooner.
+    from tokenwell_server.cli.corpus.processes import processes
+
     options.check_chat(chat, special)
     reader = Reader(field or [], chat, column or [], not no_quotes, skip_bad)
     ledger = Ledger(reader)
     found = require_readable(ledger.select(find(files or [STDIN], without=out)))
     catalog = partial(Catalog, models, store, cache_dir, offline)
-    with open_tokenizers([model], None, catalog, cache_bytes=cache_mb * MB) as [one]:
-        tokenizer, mode = cast(Tokenizer, one), cast(Special, special.value)
+    [tokenizer] = load_tokenizers([model], catalog, cache_bytes=cache_mb * MB)
+    mode = cast(Special, special.value)
     if chat:
         require_template(tokenizer)
     decisive = {
@@ -92,7 +95,7 @@ def prepare(
     with (
         cluster(encoder, dask, task_mb)
         if dask
-        else pools.processes(encoder, found, workers, task_mb) as pool,
+        else processes(encoder, found, workers, task_mb) as pool,
         folder.claimed(force),
     ):
         if manifest := folder.finished(job.source()):
